@@ -15,7 +15,7 @@ FAMILIES: tuple[Family, ...] = (
     vreplicas.FAMILY,
 )
 
-CUSTOM_KINDS: dict[Kind[Any], str] = {kind: family.name for family in FAMILIES for kind in family.kinds} | {
-    kind: "moves" for family in FAMILIES for kind in family.shared_kinds
-}
+CUSTOM_KINDS: dict[Kind[Any], str] = {
+    kind: family.name for family in FAMILIES for kind in (*family.kinds, *family.optional_kinds)
+} | {kind: "moves" for family in FAMILIES for kind in family.shared_kinds}
 """Every kind whose CRD Moorage ships, with the value of that CRD's family label."""

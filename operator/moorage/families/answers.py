@@ -30,6 +30,14 @@ class Whereabouts(NamedTuple):
 NOWHERE = Whereabouts()
 
 
+class Note(NamedTuple):
+    """Something that the reader of a plan must know, though it stops nothing."""
+
+    sort: str
+    """A long run of notes of one sort is cut short."""
+    text: str
+
+
 class Later(NamedTuple):
     """What will happen to an object if nothing changes but the time."""
 

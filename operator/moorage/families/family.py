@@ -1,12 +1,13 @@
 """What a family declares. Its watches, CRDs and RBAC are derived from this."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from moorage.families.reconciler import Reconciler, Settings
 from moorage.kube.faults import Fault
 from moorage.kube.objects import Kind, Resource
+from moorage.kube.plain import Json
 from moorage.kube.store import Store
 
 OWN_API = "moorage.dev/v1alpha1"
@@ -29,6 +30,8 @@ class Family:
     demand: Kind[Any]
     kinds: tuple[Kind[Any], ...]
     """Those whose CRDs it ships and needs."""
+    optional_kinds: tuple[Kind[Any], ...] = ()
+    """Those whose CRDs it ships, and that count as empty while the CRD or the right to read them is missing."""
     shared_kinds: tuple[Kind[Any], ...] = ()
     """Those whose CRDs it ships in common with other families. It runs without them."""
     builtin_kinds: tuple[Kind[Any], ...] = ()
@@ -39,10 +42,12 @@ class Family:
     reconciler: Callable[[Store, Settings], Reconciler]
     faults: Callable[[Resource], list[Fault]] = lambda _: []
     """What makes an object `Invalid` by itself, beyond its schema."""
+    ignored_fields: Callable[[Json], Iterable[Fault]] = lambda _: ()
+    """The fields of a manifest, of any kind, that would bear on a decision upstream and that Moorage passes over."""
 
     @property
     def reads(self) -> tuple[Kind[Any], ...]:
-        return *self.kinds, *self.shared_kinds, *self.builtin_kinds
+        return *self.kinds, *self.optional_kinds, *self.shared_kinds, *self.builtin_kinds
 
     @property
     def rights(self) -> tuple[Right, ...]:

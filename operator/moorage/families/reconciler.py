@@ -13,7 +13,7 @@ from typing import Any
 from moorage.engine.ledger import Ledger
 from moorage.engine.verdict import Verdict
 from moorage.families.agenda import Agenda, Job, Tier
-from moorage.families.answers import Later, Load, Whereabouts
+from moorage.families.answers import Later, Load, Note, Whereabouts
 from moorage.families.pacing import Pacer
 from moorage.kube import conditions
 from moorage.kube.conditions import READY, SCHEDULED, Condition
@@ -153,6 +153,10 @@ class Reconciler(ABC):
         return found and Condition(SCHEDULED, found["status"], found.get("reason", ""), found.get("message", ""))
 
     def later(self) -> Iterable[Later]:
+        return ()
+
+    def notes(self, before: Mapping[Key, Whereabouts]) -> Iterable[Note]:
+        """Remarks on a finished forecast. `before` has where each demand was when it began."""
         return ()
 
     def loads_of(self, subject: Key) -> list[Load]:

@@ -43,7 +43,7 @@ def _for_family(family: Family) -> Iterable[Json]:
     yield from _granted("Role", _metadata(name, own, NAMESPACE), rules=[lease])
 
     # Kubernetes gives `edit` all that `view` has, and `admin` all that `edit` has.
-    viewing = [Right(kind, _READ) for kind in (*family.kinds, *family.shared_kinds)]
+    viewing = [Right(kind, _READ) for kind in (*family.kinds, *family.optional_kinds, *family.shared_kinds)]
     for role, rights in (("view", viewing), ("edit", family.tenant_writes)):
         if rights:
             metadata = _metadata(f"{name}-{role}", own | {f"{_RBAC}/aggregate-to-{role}": "true"})

@@ -17,11 +17,9 @@ from kubernetes.client import Configuration
 from moorage import __version__
 from moorage.kube.objects import Kind
 from moorage.kube.plain import Json
+from moorage.runtime.timing import Timing
 
 PAGE_SIZE = 500
-WATCH_SECONDS = 30
-"""How long the server keeps a watch open. One that outlasts this by `WATCH_GRACE` has gone silent."""
-WATCH_GRACE = 5
 
 NETWORK_ERRORS = (aiohttp.ClientError, TimeoutError, json.JSONDecodeError)
 
@@ -117,9 +115,10 @@ class Page(NamedTuple):
 
 
 class Api:
-    def __init__(self, credentials: Credentials) -> None:
+    def __init__(self, credentials: Credentials, timing: Timing | None = None) -> None:
         sys.setrecursionlimit(25_000)  # the API server stores JSON nested 10,000 deep, and a list is parsed whole
         self.credentials = credentials
+        self.timing = timing or Timing()
         self._connector = aiohttp.TCPConnector(ssl=credentials.tls, limit=0)
         self._session = self.session()
 
@@ -176,11 +175,11 @@ class Api:
 
     async def events(self, kind: Kind[Any], since: str) -> AsyncIterator[Json]:
         """One watch, until the server ends it."""
-        query = {"watch": "true", "allowWatchBookmarks": "true", "timeoutSeconds": str(WATCH_SECONDS)}
+        query = {"watch": "true", "allowWatchBookmarks": "true", "timeoutSeconds": str(self.timing.watch_seconds)}
         async with self._session.get(
             self.credentials.server + kind.path(kind.only_namespace),
             params={**_selectors(kind), **query, "resourceVersion": since},
-            timeout=aiohttp.ClientTimeout(sock_connect=10, sock_read=WATCH_SECONDS + WATCH_GRACE),
+            timeout=aiohttp.ClientTimeout(sock_connect=10, sock_read=self.timing.silence_seconds),
         ) as response:
             await raise_for_status(response)
             unfinished = b""

@@ -17,10 +17,11 @@ from yarl import URL
 from moorage.kube.objects import Kind
 from moorage.kube.plain import Json
 from moorage.kube.store import HistoryRewound
-from moorage.runtime.api import FAILURES, WATCH_GRACE, WATCH_SECONDS, ApiError, describe, page_of, raise_for_status
+from moorage.runtime.api import FAILURES, ApiError, describe, page_of, raise_for_status
 from moorage.runtime.feeds import Feeds
 from moorage.runtime.mirror import list_into, note_failure
 from moorage.runtime.supervisor import Supervisor
+from moorage.runtime.timing import Timing
 
 
 class _NoDiffBase(kopf.DiffBaseStorage):
@@ -36,7 +37,7 @@ class _NoDiffBase(kopf.DiffBaseStorage):
         return None
 
 
-def kopf_settings() -> kopf.OperatorSettings:
+def kopf_settings(timing: Timing) -> kopf.OperatorSettings:
     settings = kopf.OperatorSettings()
     settings.posting.enabled = False
     settings.scanning.disabled = True  # it misses CRDs that arrive during a gap, and races with their removal
@@ -45,8 +46,8 @@ def kopf_settings() -> kopf.OperatorSettings:
     settings.queueing.exit_timeout = 0.5
     settings.networking.request_timeout = None  # the middleware may hold a request for as long as a CRD is away
     settings.networking.error_backoffs = itertools.repeat(1.0)
-    settings.watching.server_timeout = WATCH_SECONDS
-    settings.watching.inactivity_timeout = WATCH_SECONDS + WATCH_GRACE
+    settings.watching.server_timeout = timing.watch_seconds
+    settings.watching.inactivity_timeout = timing.silence_seconds
     return settings
 
 

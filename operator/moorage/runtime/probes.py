@@ -19,7 +19,6 @@ from moorage.runtime.mirror import mirror
 from moorage.runtime.supervisor import Supervisor
 
 SECRET_READER = "moorage-secret-reader"
-_INTERVAL = 10
 
 
 class Probes:
@@ -89,7 +88,7 @@ class Probes:
                 with contextlib.suppress(Exception):
                     probe = await member.probe()
                 self._tell(cluster, probe)
-                await asyncio.sleep(started + _INTERVAL - time.monotonic())
+                await asyncio.sleep(started + self._api.timing.probe_seconds - time.monotonic())
 
     def _tell(self, cluster: Key, probe: Probe) -> None:
         self._reconciler.probed(cluster, probe)

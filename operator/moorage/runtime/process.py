@@ -5,7 +5,7 @@ import gc
 import logging
 import socket
 import uuid
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, cast
 
 import kopf
@@ -28,6 +28,7 @@ from moorage.runtime.mirror import list_into
 from moorage.runtime.rehearsal import ObservedStore
 from moorage.runtime.supervisor import Supervisor
 from moorage.runtime.term import Process
+from moorage.runtime.timing import Timing
 
 logger = logging.getLogger(__name__)
 
@@ -47,6 +48,7 @@ class Options:
     lease_namespace: str = "moorage-system"
     health_address: Address | None = None
     metrics_address: Address | None = None
+    timing: Timing = field(default_factory=Timing)
     settings: Settings
 
 
@@ -70,7 +72,7 @@ async def _run(credentials: Credentials, options: Options) -> None:
     store = ObservedStore(read_only) if options.observe else Store()
     supervisor, metrics = Supervisor(), Metrics(observing=options.observe)
     identity = f"{socket.gethostname()}_{uuid.uuid4().hex[:8]}"
-    async with Api(credentials) as api:
+    async with Api(credentials, options.timing) as api:
         await _list_definitions(store, api)
         installation = Installation(store, with_upstream=options.observe)
         feeds = Feeds(store, api, installation, supervisor)
@@ -128,7 +130,7 @@ async def _run_kopf(process: Process, families: tuple[Family, ...], leaderships:
         await asyncio.wait(running)
         await supervisor.cancel_all()
 
-    settings = kopf_settings()
+    settings = kopf_settings(process.feeds.api.timing)
     await kopf.operator(
         registry=registry,
         settings=settings,
