@@ -6,7 +6,7 @@ import re
 import time
 
 from moorage.families.spaces.models import SPACES
-from moorage.runtime.api import WATCH_SECONDS
+from moorage.runtime.timing import Timing
 from moorage.sandbox.processes import Process
 from tests.bench.backlogs import open_fleet, placed_spaces, space_workload
 from tests.bench.figures import Result, at_most, costs, medians
@@ -53,7 +53,7 @@ async def restarts(run: Run) -> dict[str, list[Sample]]:
 
 
 async def idle(run: Run) -> Result:
-    seconds, samples = run.size(WATCH_SECONDS) / run.repeats, []
+    seconds, samples = run.size(Timing().watch_seconds) / run.repeats, []
     async with open_plane(await placed_spaces(run)) as plane:
         with plane.moorage() as process:
             await _place_one(plane, process, "newcomer")

@@ -6,12 +6,16 @@ from dataclasses import field
 from typing import Annotated
 
 from moorage.kube.faults import Fault
+from moorage.kube.limits import LONGEST_LABEL_KEY, too_long, too_many
 from moorage.kube.schema import Rule, Schema, Text, model, one_of
 
 _NAME = r"[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?"
 _DNS_LABEL = r"[a-z0-9]([-a-z0-9]*[a-z0-9])?"
 _KEY = re.compile(rf"((?=[^/]{{1,253}}/){_DNS_LABEL}(\.{_DNS_LABEL})*/)?{_NAME}")
 _VALUE = re.compile(f"({_NAME})?")
+
+_MOST_TERMS = 64
+_MOST_VALUES = 1000
 
 LabelValue = Annotated[str, Schema(pattern=f"^{_NAME}$", maxLength=63)]
 
@@ -74,6 +78,16 @@ class LabelSelector:
         return self.match_labels.items() <= labels.items() and all(
             requirement.matches(labels) for requirement in self.match_expressions
         )
+
+    def oversized(self, path: str) -> Iterator[Fault]:
+        """The limits that it passes. Take the first only, as that costs the same however large the selector is."""
+        yield from too_many(f"{path}.matchLabels", self.match_labels, _MOST_TERMS)
+        yield from too_many(f"{path}.matchExpressions", self.match_expressions, _MOST_TERMS)
+        if (count := sum(len(it.values) for it in self.match_expressions)) > _MOST_VALUES:
+            yield Fault(f"{path}.matchExpressions", f"has {count} values in all, and may have at most {_MOST_VALUES}")
+        texts = [*self.match_labels, *self.match_labels.values()]
+        texts += (text for it in self.match_expressions for text in (it.key, *it.values))
+        yield from too_long(path, max(texts, key=len, default=""), LONGEST_LABEL_KEY)
 
     def faults(self, path: str) -> Iterator[Fault]:
         yield from label_faults(f"{path}.matchLabels", self.match_labels)
