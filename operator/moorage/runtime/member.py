@@ -1,7 +1,6 @@
 """One probe of a member cluster. The member is not trusted: replies are bounded in time and size, and never quoted."""
 
 import ssl
-import tempfile
 from http import HTTPStatus
 from typing import Self
 
@@ -13,6 +12,7 @@ from moorage.families.spaces.probe import Probe, memory_use, node_roles, not_rea
 from moorage.kube import conditions
 from moorage.kube.conditions import READY
 from moorage.kube.quantities import nanos
+from moorage.runtime.tls import client_context, present
 
 _SECONDS = 5
 _LARGEST_REPLY = 8 * 2**20
@@ -58,19 +58,16 @@ class _NoFigures(Exception):
 
 def tls_context(access: Access) -> ssl.SSLContext:
     try:
-        context = ssl.create_default_context(cadata=access.authority and access.authority.decode("ascii"))
+        context = client_context(access.authority)
     except (ssl.SSLError, ValueError):
         raise Refused("certificate-authority-data is unusable") from None
     if access.insecure:
         context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
     if access.certificate and access.private_key:
-        with tempfile.NamedTemporaryFile() as pair:  # ssl reads a key from nothing but a file
-            pair.write(access.certificate + b"\n" + access.private_key)
-            pair.flush()
-            try:
-                context.load_cert_chain(pair.name, password="")
-            except ssl.SSLError:
-                raise Refused("client-certificate-data and client-key-data are not a usable pair") from None
+        try:
+            present(context, access.certificate, access.private_key)
+        except ssl.SSLError:
+            raise Refused("client-certificate-data and client-key-data are not a usable pair") from None
     return context
 
 
