@@ -4,6 +4,7 @@ from collections.abc import Callable
 from itertools import count
 
 from moorage.catalog import FAMILIES
+from moorage.families.family import Family
 from moorage.families.reconciler import Settings
 from moorage.kube import conditions
 from moorage.kube.memory import MemoryCluster, feeding
@@ -21,13 +22,13 @@ DENIED = Outcome(Result.REFUSED, 403, "denied by policy")
 class Rig:
     """Objects are named `name`, in NAMESPACE, or `namespace/name`. Each is a second younger than the one before."""
 
-    def __init__(self, family: str, **settings) -> None:
+    def __init__(self, family: str | Family, **settings) -> None:
         self.now = START
         self.store = Store()
         self.cluster = MemoryCluster(feeding(self.store))
         self.intercept: Callable[[Write], Outcome | None] = lambda write: None
         """Answers a write in the cluster's place, which then does not see it."""
-        self._family = next(it for it in FAMILIES if it.name == family)
+        self._family = next(it for it in FAMILIES if it.name == family) if isinstance(family, str) else family
         self._settings = Settings(**{"write_interval": 0, **settings})
         self._births = count(int(START) - 86_400)
         self.start()

@@ -1,0 +1,35 @@
+"""Today's CRDs accept what commit 1031b1a stored, and prune none of it."""
+
+from moorage.catalog import CUSTOM_KINDS
+from tests.compat.stored import stored_objects
+
+JSON_PATCH = "application/json-patch+json"
+
+
+def is_part(old, new):
+    """A newer schema may add defaults."""
+    if isinstance(old, dict):
+        return isinstance(new, dict) and all(name in new and is_part(old[name], new[name]) for name in old)
+    if isinstance(old, list):
+        return isinstance(new, list) and len(old) == len(new) and all(map(is_part, old, new))
+    return old == new
+
+
+def test_every_released_object_is_accepted_whole(api):
+    custom = [body for body in stored_objects() if body["kind"] in {kind.name for kind in CUSTOM_KINDS}]
+    assert len({body["kind"] for body in custom}) == 17
+
+    for body in custom:
+        kind, name = body["kind"], body["metadata"]["name"]
+        metadata = {
+            part: body["metadata"][part] for part in ("name", "labels", "annotations") if part in body["metadata"]
+        }
+        given = {part: value for part, value in body.items() if part != "status"} | {"metadata": metadata}
+        created = api.create(given)
+        assert is_part(given, created), created
+        if "status" in body:
+            # A dry run, and the whole status at once, so that what the operator writes meanwhile plays no part.
+            patch = [{"op": "add", "path": "/status", "value": body["status"]}]
+            stored = api.request("PATCH", api.path(kind, None, name, "status"), patch, JSON_PATCH, dryRun="All")
+            assert is_part(body["status"], stored["status"]), stored
+        api.delete(kind, name)
