@@ -90,7 +90,8 @@ def test_a_folder_is_read_recursively_but_for_hidden_ones_and_other_files(tmp_pa
         (tmp_path / path).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / path).write_text(text)
 
-    assert as_data("check", "-f", tmp_path) == {"faults": [], "unreadable": [], "checked": 1, "skipped": {}}
+    found = as_data("check", "-f", tmp_path)
+    assert (found["faults"], found["unreadable"], found["checked"], found["skipped"]) == ([], [], 1, {})
 
 
 def test_standard_input_is_read():

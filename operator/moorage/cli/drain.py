@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from moorage.cli import options
-from moorage.cli.failing import FINDING, INTERRUPTED, expecting_errors, tell
+from moorage.cli.failing import INTERRUPTED, TROUBLE, expecting_errors, tell
 
 _INT32 = 2**31 - 1
 
@@ -55,11 +55,11 @@ def drain(
     with expecting_errors():
         target = question.target(parse_reference(*subject))
         question.narrow_to(target.kind)
-        fleet = question.fleet()
-        plan = make_plan(question.forecast(fleet), new_drains=[drain_of(target, "planned", **spec)])
+        snapshot = question.snapshot()
+        plan = make_plan(question.forecast(snapshot), new_drains=[drain_of(target, "planned", **spec)])
         # Spaces compete only within their namespace.
         shown = plan.within(target.namespace) if target.kind is CLUSTERS else plan
-        Screen(fold=not full).show(show_plan, shown, fleet.skipped)
+        Screen(fold=not full).show(show_plan, shown, snapshot.skipped)
         if not yes:
             typer.confirm(f"Drain {target}?", abort=True, err=True)
         name = question.with_api(lambda api: Drains(api, target).create("drain", **spec))
@@ -77,4 +77,4 @@ def drain(
         return
     else:
         tell(f"Drain {name} is {end.reason}: {end.message}. It stays; see moorage explain drain/{name}.")
-    raise typer.Exit(FINDING)
+    raise typer.Exit(TROUBLE)

@@ -37,10 +37,10 @@ def explain(
     with expecting_errors():
         reference = parse_reference(*subject)
         question.narrow_to(reference.known_kind())
-        fleet = question.fleet()
-        key = question.find(fleet, reference, anywhere=all_namespaces)
-        result = explanation.explain(question.forecast(fleet), key)
+        snapshot = question.snapshot()
+        key = question.find(snapshot, reference, anywhere=all_namespaces)
+        result = explanation.explain(question.forecast(snapshot), key)
     if output:
-        data.print_data(data.of_explanation(result), output)
+        data.print_data(data.of_explanation(result, full=full), output)
     else:
         Screen(fold=not full).show(show_explanation, result)

@@ -6,7 +6,7 @@ from typing import NoReturn
 
 import typer
 
-FINDING, WRONG_CALL, INTERRUPTED = 1, 2, 130
+TROUBLE, WRONG_CALL, INTERRUPTED = 1, 2, 130
 
 
 def printable(text: str) -> str:

@@ -39,4 +39,4 @@ def main() -> None:
     try:
         app()
     finally:
-        gc.freeze()  # or Python takes a large fleet apart object by object before it exits
+        gc.freeze()  # or Python takes a large input apart object by object before it exits

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from moorage.cli import options
-from moorage.cli.failing import FINDING, expecting_errors
+from moorage.cli.failing import TROUBLE, expecting_errors
 
 
 def plan(
@@ -50,18 +50,18 @@ def plan(
     )
     with expecting_errors():
         gone, drained = ([parse_reference(text) for text in texts or ()] for texts in (without, drain))
-        fleet = question.fleet()
-        targets = [question.find_target(fleet, it) for it in drained]
+        snapshot = question.snapshot()
+        targets = [question.find_target(snapshot, it) for it in drained]
         new_drains = [drains.drain_of(target, f"planned-{number}") for number, target in enumerate(targets, 1)]
-        result = make_plan(question.forecast(fleet), [question.find(fleet, it) for it in gone], new_drains)
+        result = make_plan(question.forecast(snapshot), [question.find(snapshot, it) for it in gone], new_drains)
     if namespace and not all_namespaces:
-        question.notice_empty_namespace(fleet)
+        question.notice_empty_namespace(snapshot)
         result = result.within(namespace)
     if output:
-        data.print_data(data.of_plan(result, fleet.skipped), output)
+        data.print_data(data.of_plan(result, snapshot.skipped, full=full), output)
     else:
         from moorage.cli.views.plan import show_plan
         from moorage.cli.views.screen import Screen
 
-        Screen(fold=not full).show(show_plan, result, fleet.skipped)
-    raise typer.Exit(FINDING if strict and result.leaves_trouble else 0)
+        Screen(fold=not full).show(show_plan, result, snapshot.skipped)
+    raise typer.Exit(TROUBLE if strict and result.leaves_trouble else 0)

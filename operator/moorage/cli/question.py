@@ -1,4 +1,4 @@
-"""From the flags of a command that asks to the fleet that it asks about."""
+"""From the flags of a command that asks to the snapshot that it asks about."""
 
 import gc
 import time
@@ -11,15 +11,17 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from moorage.catalog import FAMILIES
 from moorage.cli.failing import fail, tell
 from moorage.cli.options import LANDSCAPER_NAMESPACE
+from moorage.families.answers import Note
 from moorage.families.family import Family
 from moorage.families.reconciler import Settings
 from moorage.kube.objects import Key, Kind
+from moorage.offline import notes
 from moorage.offline.drains import TARGET_KINDS
-from moorage.offline.fleet import Applier, Fleet, refuse
 from moorage.offline.forecast import Forecast
 from moorage.offline.manifests import Reader
 from moorage.offline.references import Reference
 from moorage.offline.shapes import is_namespace_name, is_object_name
+from moorage.offline.snapshot import Applier, Snapshot, refuse
 
 if TYPE_CHECKING:
     from moorage.runtime.api import Api, Credentials
@@ -56,8 +58,8 @@ class Question:
         """Spares the reading of other families, and the rights to it."""
         self.families = tuple(it for it in self.families if kind in it.reads) or self.families
 
-    def find(self, fleet: Fleet, reference: Reference, *, anywhere: bool = False) -> Key:
-        return reference.find(fleet.all_keys(), self.default_namespace, or_elsewhere=anywhere or not self.namespace)
+    def find(self, snapshot: Snapshot, reference: Reference, *, anywhere: bool = False) -> Key:
+        return reference.find(snapshot.all_keys(), self.default_namespace, or_elsewhere=anywhere or not self.namespace)
 
     def target(self, reference: Reference) -> Key:
         """A target to drain, which need not exist any more. Its namespace is never guessed."""
@@ -66,33 +68,36 @@ class Question:
             fail(f'"{reference.name}" is not the name of an object')
         return kind.key(self.default_namespace if kind.namespaced else "", reference.name.lower())
 
-    def find_target(self, fleet: Fleet, reference: Reference) -> Key:
+    def find_target(self, snapshot: Snapshot, reference: Reference) -> Key:
         target = self.target(reference)
-        exists = any(key.kind is target.kind and key.name == target.name for key in fleet.all_keys())
-        return self.find(fleet, reference) if exists and not self.namespace else target
+        exists = any(key.kind is target.kind and key.name == target.name for key in snapshot.all_keys())
+        return self.find(snapshot, reference) if exists and not self.namespace else target
 
-    def fleet(self) -> Fleet:
+    def snapshot(self) -> Snapshot:
         # What is built here lives until the command ends, so looking for garbage in it only costs time.
         gc.disable()
         reader = Reader(self.files or ())
+        on_skipped: list[Note] = []
+        reader.on_skip.append(lambda manifest: on_skipped.extend(notes.on_manifest(manifest, self.families)))
         if self.reads_cluster:
             from moorage.offline.live import LiveCluster
 
             manifests = list(reader)
             refuse([*reader.broken, *reader.slips])
-            fleet = self.with_api(lambda api: LiveCluster(api, self.families).read(manifests))
-            refusals = Applier(fleet, self.default_namespace).apply_all(manifests)
+            snapshot = self.with_api(lambda api: LiveCluster(api, self.families).read(manifests))
+            refusals = Applier(snapshot, self.default_namespace).apply_all(manifests)
         else:
-            fleet = Fleet()
-            refusals = Applier(fleet, self.default_namespace).apply_all(reader)
+            snapshot = Snapshot()
+            refusals = Applier(snapshot, self.default_namespace).apply_all(reader)
         refuse([*reader.broken, *reader.slips, *refusals])
-        fleet.skipped += reader.skipped
-        if self.files and not (fleet.applied if fleet.is_live else fleet.stored):
+        snapshot.skipped += reader.skipped
+        snapshot.notes_on_skipped = on_skipped
+        if self.files and not (snapshot.applied if snapshot.is_live else snapshot.stored):
             self._warn("the files hold no object that matters to Moorage")
-        return fleet
+        return snapshot
 
-    def notice_empty_namespace(self, fleet: Fleet) -> None:
-        if not any(key.namespace == self.namespace for key in fleet.all_keys()):
+    def notice_empty_namespace(self, snapshot: Snapshot) -> None:
+        if not any(key.namespace == self.namespace for key in snapshot.all_keys()):
             self._warn(f"nothing that matters to Moorage is in the namespace {self.namespace}; check -n")
 
     def _warn(self, message: str) -> None:
@@ -101,9 +106,9 @@ class Question:
             fail(message)
         tell(f"warning: {message}")
 
-    def forecast(self, fleet: Fleet) -> Forecast:
+    def forecast(self, snapshot: Snapshot) -> Forecast:
         now = time.time() if self._time is None else self._time
-        return Forecast(fleet, self.families, Settings(landscaper_namespace=self.landscaper_namespace), now)
+        return Forecast(snapshot, self.families, Settings(landscaper_namespace=self.landscaper_namespace), now)
 
     def with_api(self, use: "Callable[[Api], Awaitable[T]]") -> T:
         # The client takes longer to import than a small plan takes to make.

@@ -1,4 +1,4 @@
-"""`moorage status`: the fleet's load at a glance."""
+"""`moorage status`: every target's load at a glance."""
 
 from contextlib import suppress
 from typing import TYPE_CHECKING, Annotated
@@ -9,7 +9,7 @@ from moorage.cli import options
 from moorage.cli.failing import expecting_errors, fail
 
 if TYPE_CHECKING:
-    from moorage.offline.fleet import Fleet
+    from moorage.offline.snapshot import Snapshot
     from moorage.runtime.api import Api
 
 
@@ -48,24 +48,24 @@ def status(
         fail("--watch follows the cluster, so leave out -f")
     screen, last = Screen(fold=not full), None
 
-    def show(fleet: "Fleet") -> None:
+    def show(snapshot: "Snapshot") -> None:
         nonlocal last
-        result = overview(question.forecast(fleet), None if all_namespaces else namespace)
+        result = overview(question.forecast(snapshot), None if all_namespaces else namespace)
         if result != last and output:
-            data.print_data(data.of_overview(result), output, is_one_of_many=watch)
+            data.print_data(data.of_overview(result, full=full), output, is_one_of_many=watch)
         elif result != last:
-            screen.show(show_overview, result, fleet.skipped)
+            screen.show(show_overview, result, snapshot.skipped)
         last = result
 
     async def follow(api: "Api") -> None:
         from moorage.offline.live import LiveCluster
 
-        async for fleet in LiveCluster(api, question.families).follow():
-            show(fleet)
+        async for snapshot in LiveCluster(api, question.families).follow():
+            show(snapshot)
 
     with expecting_errors():
         if watch:
             with suppress(KeyboardInterrupt):
                 question.with_api(follow)
         else:
-            show(question.fleet())
+            show(question.snapshot())

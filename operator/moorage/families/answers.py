@@ -36,6 +36,8 @@ class Note(NamedTuple):
     sort: str
     """A long run of notes of one sort is cut short."""
     text: str
+    namespace: str = ""
+    """If set, a plan for another namespace leaves the note out."""
 
 
 class Later(NamedTuple):

@@ -1,6 +1,5 @@
 """What the API server would make of a manifest: the object that it would store, or why it would refuse it."""
 
-import re
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from typing import Any
@@ -11,9 +10,9 @@ from moorage.kube.labels import is_label_key
 from moorage.kube.objects import Kind
 from moorage.kube.plain import Json, Steps, dig, field_path
 from moorage.kube.schema import IMMUTABLE, VALIDATIONS
-from moorage.offline.manifests import Finding, Manifest
+from moorage.offline.manifests import FileFault, Manifest
 from moorage.offline.shapes import BAD_KEY, METADATA, shape_of
-from moorage.offline.structure import Check, Flaw, checker, defaulter
+from moorage.offline.structure import Check, SchemaFault, checker, defaulter
 
 
 @cache
@@ -30,34 +29,34 @@ def _compiled(kind: Kind[Any] | None) -> tuple[Callable[[Json], Json], Check]:
     return defaulter(_schema(kind)), checker(_schema(kind))
 
 
-def admit(kind: Kind[Any] | None, body: Json) -> tuple[Json, list[Flaw]]:
-    """The body with its defaults, and its flaws, those of its status included."""
+def admit(kind: Kind[Any] | None, body: Json) -> tuple[Json, list[SchemaFault]]:
+    """The body with its defaults, and its faults, those of its status included."""
     with_defaults, check = _compiled(kind)
     stored = with_defaults(body)
     meta = stored.get("metadata")
-    flaws: list[Flaw] = []
+    faults: list[SchemaFault] = []
     if type(meta) is dict:
         if kind and not kind.namespaced and type(meta.get("namespace")) is str:
             del meta["namespace"]
         if "labels" in meta or "annotations" in meta:
-            flaws += _key_flaws(body["metadata"], meta)
-    check(stored, (), flaws)
-    return stored, flaws
+            faults += _key_faults(body["metadata"], meta)
+    check(stored, (), faults)
+    return stored, faults
 
 
-def _key_flaws(given: Json, meta: Json) -> Iterator[Flaw]:
+def _key_faults(given: Json, meta: Json) -> Iterator[SchemaFault]:
     for part in ("labels", "annotations"):
         for key in given[part] if type(meta.get(part)) is dict else ():
             meta[part].setdefault(key, "")  # unlike a custom field's, an empty value here is kept
             if not is_label_key(key if part == "labels" else key.lower()):
-                yield Flaw(("metadata", part, key), BAD_KEY)
+                yield SchemaFault(("metadata", part, key), BAD_KEY)
 
 
-def changed_immutables(kind: Kind[Any] | None, old: Json, new: Json) -> Iterator[Flaw]:
+def changed_immutables(kind: Kind[Any] | None, old: Json, new: Json) -> Iterator[SchemaFault]:
     for steps in _immutable_fields(_schema(kind), ()):
         before, after = (dig(body, *map(str, steps)) for body in (old, new))
         if None not in (before, after) and before != after:
-            yield Flaw(steps, "is immutable; delete the object, and create it anew")
+            yield SchemaFault(steps, "is immutable; delete the object, and create it anew")
 
 
 def _immutable_fields(schema: Json, steps: Steps) -> Iterator[Steps]:
@@ -67,30 +66,26 @@ def _immutable_fields(schema: Json, steps: Steps) -> Iterator[Steps]:
         yield from _immutable_fields(inner, (*steps, name))
 
 
-def findings(manifest: Manifest, flaws: Iterable[Flaw]) -> list[Finding]:
+def located(manifest: Manifest, faults: Iterable[SchemaFault]) -> list[FileFault]:
     found = []
-    for flaw in flaws:
-        text = manifest.text_of(flaw.steps)
-        advice = "" if not flaw.needs_quotes else f'; write it in quotes: "{text}"' if text else "; put it in quotes"
-        found.append(manifest.finding(flaw.steps, field_path(flaw.steps), flaw.message + advice))
+    for fault in faults:
+        text = manifest.text_of(fault.steps)
+        advice = "" if not fault.needs_quotes else f'; write it in quotes: "{text}"' if text else "; put it in quotes"
+        found.append(manifest.fault(fault.steps, field_path(fault.steps), fault.message + advice))
     return found
 
 
-def faults_on_creation(manifest: Manifest) -> list[Finding]:
+def faults_on_creation(manifest: Manifest) -> list[FileFault]:
     """Why the server would refuse to create the object, and why Moorage would call it Invalid."""
     kind = manifest.kind
-    stored, flaws = admit(kind, manifest.body)
+    stored, faults = admit(kind, manifest.body)
     if kind and kind.custom and kind.has_status:
         # The server drops a new object's status, but only after it has looked for unknown fields.
-        flaws = [flaw for flaw in flaws if flaw.steps[:1] != ("status",) or flaw.is_unknown_field]
+        faults = [fault for fault in faults if fault.steps[:1] != ("status",) or fault.is_unknown_field]
         stored.pop("status", None)
     family = next((it for it in FAMILIES if kind in it.reads), None)
-    found = findings(manifest, flaws)
-    if family and kind and kind.custom and all(flaw.is_unknown_field for flaw in flaws):
+    found = located(manifest, faults)
+    if family and kind and kind.custom and all(fault.is_unknown_field for fault in faults):
         stored["metadata"].pop("resourceVersion", None)
-        found += [manifest.finding(_steps(it.field), *it) for it in family.faults(kind.read(stored))]
-    return sorted(found, key=lambda finding: finding.line)
-
-
-def _steps(field: str) -> Steps:
-    return tuple(int(index) if index else name for index, name in re.findall(r"\[([0-9]+)\]|([^.\[]+)", field))
+        found += [manifest.locate(it) for it in family.faults(kind.read(stored))]
+    return sorted(found, key=lambda fault: fault.line)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 from moorage.engine.verdict import Verdict
-from moorage.families.answers import NOWHERE, Later, Load, Whereabouts
+from moorage.families.answers import NOWHERE, Later, Load, Note, Whereabouts
 from moorage.families.placing import PlacingReconciler
 from moorage.families.reconciler import Reconciler
 from moorage.kube.conditions import SCHEDULED, Condition
@@ -15,7 +15,7 @@ from moorage.kube.writes import Write
 from moorage.moves.annotations import MOVING_SINCE, is_pinned
 from moorage.moves.departures import Obstacle
 from moorage.moves.models import DRAINS
-from moorage.offline import drains
+from moorage.offline import drains, notes
 from moorage.offline.drains import Progress
 from moorage.offline.forecast import Forecast
 from moorage.offline.plan import Action, Decision, by_name, decide
@@ -39,7 +39,7 @@ class Explanation:
     drains: list[Progress] = field(default_factory=list)
     blocked: list[Obstacle] = field(default_factory=list)
     later: list[Later] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)
 
     @property
     def fixes(self) -> list[list[str]]:
@@ -55,10 +55,11 @@ class Explanation:
 def explain(forecast: Forecast, subject: Key) -> Explanation:
     forecast.apply()
     subject = _demand_behind(forecast, subject)
+    on_fields = list(notes.on_object(subject, forecast.cluster.bodies.get(subject, {}), forecast.reconcilers))
     owner = next((it for it in forecast.reconcilers.values() if subject in it.demands()), None)
     result = _of_demand(forecast, owner, subject) if owner else _of_target(forecast, subject)
     result.later = [it for each in forecast.reconcilers.values() for it in each.later() if it.subject == subject]
-    result.notes = list(forecast.notes())
+    result.notes = [*on_fields, *forecast.notes()]
     return result
 
 

@@ -1,8 +1,9 @@
-"""Runs the operator's own reconcilers over a copy of a fleet, with the clock standing still, until they rest."""
+"""Runs the operator's own reconcilers over a copy of a snapshot, with the clock standing still, until they rest."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 
+from moorage.families.answers import Note
 from moorage.families.family import Family
 from moorage.families.placing import MOVING_FROM, PlacingReconciler
 from moorage.families.reconciler import Reconciler, Settings
@@ -16,15 +17,15 @@ from moorage.kube.store import Store
 from moorage.kube.writes import Write
 from moorage.moves.annotations import FINISHED
 from moorage.moves.models import DRAINS
-from moorage.offline.fleet import Fleet
+from moorage.offline.snapshot import Snapshot
 from moorage.offline.stand_in import StandIn
 
 
 class Forecast:
     """When it is made, the reconcilers describe what is stored. Then `apply` changes, and `run`."""
 
-    def __init__(self, fleet: Fleet, families: Sequence[Family], settings: Settings, now: float) -> None:
-        self.fleet = fleet
+    def __init__(self, snapshot: Snapshot, families: Sequence[Family], settings: Settings, now: float) -> None:
+        self.snapshot = snapshot
         self.now = now
         self.store = Store()
         self.cluster = MemoryCluster(feeding(self.store))
@@ -35,13 +36,13 @@ class Forecast:
         self._unreadable: dict[Key, None] = {}
         self.store.on_unreadable.append(self._unreadable.setdefault)
 
-        kinds = {key.kind for key in fleet.all_keys()}
+        kinds = {key.kind for key in snapshot.all_keys()}
         self._families = [family for family in families if kinds.intersection(family.kinds)]
         read = {kind for family in self._families for kind in family.reads}
         self._stand_in = StandIn(self.cluster, self.store if STATEFUL_SETS in read else Store())
-        for key, body in fleet.stored.items():
+        for key, body in snapshot.stored.items():
             self.cluster.put(key.kind, body)
-        if not fleet.is_live:
+        if not snapshot.is_live:
             self._stand_in.start_missing_pods()
         self._stand_in.follow_scaling()
         self._start()
@@ -49,7 +50,7 @@ class Forecast:
     def apply(self, without: Iterable[Key] = (), drains: Iterable[Json] = ()) -> None:
         """Lays the files over the cluster, and makes the changes that the user asks about."""
         version = self.cluster.version
-        for key, body in self.fleet.applied.items():
+        for key, body in self.snapshot.applied.items():
             self.cluster.put(key.kind, body)
         for drain in drains:
             for earlier in self.store.all(DRAINS):
@@ -83,18 +84,23 @@ class Forecast:
                         if MOVING_FROM in holder.metadata.annotations and reconciler.source(holder):
                             self._acknowledge(holder.key)
 
-    def notes(self) -> Iterator[str]:
+    def notes(self) -> Iterator[Note]:
         """What the reader must know of how the forecast differs from a cluster."""
-        yield from self.fleet.notes
+        yield from self.snapshot.notes
         for key, reason in self._stand_in.reasons.items():
-            yield f"{key} {reason}, so all its pods count as ready; those that do not exist yet have no zone."
+            text = f"{key} {reason}, so all its pods count as ready; those that do not exist yet have no zone."
+            yield Note("assumed pods", text)
         for reconciler in self.reconcilers.values():
             unprobed = reconciler.closed_for_want_of_a_probe() if isinstance(reconciler, SpacesReconciler) else ()
             if names := sorted(key.qualified_name for key in unprobed):
-                yield f"Closed only for want of a probe, which only the operator makes: {listed(names)}."
+                yield Note(
+                    "probes", f"Closed only for want of a probe, which only the operator makes: {listed(names)}."
+                )
         for key in self._unreadable:
             if unreadable := self.store.unreadable(key):
-                yield f"{key} cannot be read, and is left out: {describe(unreadable.faults)}"
+                yield Note(
+                    "unreadable objects", f"{key} cannot be read, and is left out: {describe(unreadable.faults)}"
+                )
 
     def _acknowledge(self, key: Key) -> None:
         if dig(self.cluster.bodies.get(key), "metadata", "annotations", MOVING_FROM):
@@ -107,6 +113,6 @@ class Forecast:
         for reconciler in self.reconcilers.values():
             reconciler.prepare(self.now)
             for kind in reconciler.extra_kinds:
-                forbidden = kind in self.fleet.forbidden
+                forbidden = kind in self.snapshot.forbidden
                 self.store.set_access(kind, listed=not forbidden, forbidden=forbidden)
             reconciler.prepare(self.now)

@@ -1,4 +1,4 @@
-"""Reads a fleet from a cluster, with nothing but get, list and watch."""
+"""Reads a snapshot from a cluster, with nothing but get, list and watch."""
 
 import asyncio
 from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
@@ -7,6 +7,7 @@ from dataclasses import replace
 from http import HTTPStatus
 from typing import Any
 
+from moorage.families.answers import Note
 from moorage.families.family import Family
 from moorage.families.vreplicas.adoption import adopted_kind
 from moorage.families.vreplicas.models import POOLS
@@ -14,8 +15,8 @@ from moorage.kube.builtin import DEFINITIONS
 from moorage.kube.objects import Kind
 from moorage.kube.plain import Json, dig
 from moorage.offline.errors import Unanswerable
-from moorage.offline.fleet import Fleet
 from moorage.offline.manifests import Manifest
+from moorage.offline.snapshot import Snapshot
 from moorage.runtime.api import NETWORK_ERRORS, Api, ApiError, describe
 from moorage.runtime.mirror import list_into, mirror
 from moorage.runtime.rehearsal import ObservedStore
@@ -51,7 +52,7 @@ class LiveCluster:
         self._forbidden: set[Kind[Any]] = set()
         self._definitions: dict[str, Kind[Any]] = {}
 
-    async def read(self, to_be_applied: Sequence[Manifest] = ()) -> Fleet:
+    async def read(self, to_be_applied: Sequence[Manifest] = ()) -> Snapshot:
         """Pods and Nodes are many, so they are listed only for a family that has objects."""
         for family in self._families:
             await self._list_all((*family.kinds, *family.shared_kinds))
@@ -64,21 +65,21 @@ class LiveCluster:
         for name in _adopted_crds(pools):
             await self._list_adopted(name)
         stored = {whole.key_of(body): body for kind, whole in self._kinds.items() for body in self._bodies(kind)}
-        return Fleet(is_live=True, stored=stored, forbidden=set(self._forbidden), notes=list(self._notes()))
+        return Snapshot(is_live=True, stored=stored, forbidden=set(self._forbidden), notes=list(self._notes()))
 
-    async def follow(self) -> AsyncIterator[Fleet]:
-        """The fleet now, and again after changes."""
+    async def follow(self) -> AsyncIterator[Snapshot]:
+        """The snapshot now, and again after changes."""
         changed = asyncio.Event()
         self._store.on_access.append(lambda kind: changed.set())
         watches: dict[Kind[Any], asyncio.Task[None]] = {}
         try:
             while True:
-                fleet = await self.read()
+                snapshot = await self.read()
                 for kind in self._kinds.keys() - watches.keys():
                     self._store.subscribe(kind, lambda old, new: changed.set())
                     watches[kind] = asyncio.create_task(mirror(self._store, self._api, kind))
                 changed.clear()
-                yield fleet
+                yield snapshot
                 await asyncio.sleep(_LEAST_SECONDS_BETWEEN_LOOKS)
                 waiting = asyncio.create_task(changed.wait())
                 for ended in (await asyncio.wait([waiting, *watches.values()], return_when="FIRST_COMPLETED"))[0]:
@@ -116,11 +117,12 @@ class LiveCluster:
     def _bodies(self, kind: Kind[Any]) -> list[Json]:
         return [whole.body for whole in self._store.all(kind)]
 
-    def _notes(self) -> Iterator[str]:
+    def _notes(self) -> Iterator[Note]:
         for kind in self._forbidden:
-            yield f"You may not list {kind.crd_name}, so what they hold is taken from their pools' status."
+            text = f"You may not list {kind.crd_name}, so what they hold is taken from their pools' status."
+            yield Note("forbidden kinds", text)
         if stale := [kind.plural for kind in self._kinds if not self._store.is_listed(kind)]:
-            yield f"The cluster does not answer, so this may be out of date: {', '.join(stale)}."
+            yield Note("input", f"The cluster does not answer, so this may be out of date: {', '.join(stale)}.")
 
 
 def _adopted_crds(pools: Iterable[Json]) -> list[str]:

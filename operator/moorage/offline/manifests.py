@@ -1,7 +1,8 @@
 """The objects in the user's files that matter to Moorage, each with where it stands."""
 
+import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 from moorage.families.vreplicas.models import POOL_LABEL
@@ -14,7 +15,7 @@ from moorage.offline.errors import Malformed
 from moorage.offline.files import MOST_BYTES, read_files
 
 
-class Finding(NamedTuple):
+class FileFault(NamedTuple):
     """A fault in a file."""
 
     file: str
@@ -38,25 +39,30 @@ class Manifest(NamedTuple):
     steps: Steps
     """From the document to the object, which may be an item of a List."""
 
-    def finding(self, steps: Steps, field: str, message: str) -> Finding:
+    def fault(self, steps: Steps, field: str, message: str) -> FileFault:
         name = self.text_of(("metadata", "name")) or dig(self.body, "metadata", "name")
         line = self.document.line_of((*self.steps, *steps))
-        return Finding(self.file, line, self.body["kind"], name if isinstance(name, str) else "", field, message)
+        return FileFault(self.file, line, self.body["kind"], name if isinstance(name, str) else "", field, message)
+
+    def locate(self, fault: Fault) -> FileFault:
+        parts = re.findall(r"\[([0-9]+)\]|([^.\[]+)", fault.field)
+        return self.fault(tuple(int(index) if index else name for index, name in parts), *fault)
 
     def text_of(self, steps: Steps) -> str | None:
         return self.document.text_of((*self.steps, *steps))
 
 
 class Reader:
-    """Iterate over it, and then look at what it passed over."""
+    """Yields the manifests that Moorage reads. Afterwards, its fields say what else the files held."""
 
     def __init__(self, arguments: Iterable[str]) -> None:
         self._files = read_files(arguments)
         self._budget = Budget(MOST_BYTES - sum(len(content) for _, content in self._files))
         self.skipped: Counter[str] = Counter()
-        self.slips: list[Finding] = []
+        self.on_skip: list[Callable[[Manifest], None]] = []
+        self.slips: list[FileFault] = []
         """Objects that are nearly of a kind that matters."""
-        self.broken: list[Finding] = []
+        self.broken: list[FileFault] = []
         """Files and documents that hold no Kubernetes object."""
 
     def __iter__(self) -> Iterator[Manifest]:
@@ -68,13 +74,13 @@ class Reader:
                     if document.value is not None:
                         yield from self._objects(file, document, (), document.value)
             except Malformed as error:
-                self.broken.append(Finding(file, error.line, "", "", "", str(error)))
+                self.broken.append(FileFault(file, error.line, "", "", "", str(error)))
 
     def _objects(self, file: str, document: Document, steps: Steps, body: Any) -> Iterator[Manifest]:
         api_version, name = dig(body, "apiVersion"), dig(body, "kind")
         if not name or not isinstance(name, str):
             problem = "this is no Kubernetes object: it has no kind" if isinstance(body, dict) else _not_a_map(body)
-            self.broken.append(Finding(file, document.line_of(steps), "", "", "", problem))
+            self.broken.append(FileFault(file, document.line_of(steps), "", "", "", problem))
         elif "items" in body and isinstance(body["items"], list | None):
             # To kubectl, whatever has items is a list. The API server leaves the type out of the items of its own.
             inherited = {"apiVersion": api_version, "kind": name.removesuffix("List")} if name.endswith("List") else {}
@@ -84,11 +90,13 @@ class Reader:
         else:
             kind = kinds.identify(api_version if isinstance(api_version, str) else "", name)
             if isinstance(kind, Fault):
-                self.slips.append(Manifest(None, body, file, document, steps).finding((kind.field,), *kind))
+                self.slips.append(Manifest(None, body, file, document, steps).locate(kind))
             elif _matters(kind, body):
                 yield Manifest(kind, body, file, document, steps)
             else:
                 self.skipped[name] += 1
+                for callback in self.on_skip:
+                    callback(Manifest(None, body, file, document, steps))
 
 
 def _matters(kind: Kind[Any] | None, body: Json) -> bool:

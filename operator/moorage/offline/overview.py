@@ -1,10 +1,10 @@
-"""A fleet at a glance: the stored loads, what has no place and why, and the Drains."""
+"""A snapshot at a glance: the stored loads, what has no place and why, and the Drains."""
 
 from collections import defaultdict
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from moorage.families.answers import Load
+from moorage.families.answers import Load, Note
 from moorage.kube.objects import Key
 from moorage.offline import drains
 from moorage.offline.drains import Progress
@@ -25,7 +25,7 @@ class Overview:
     placed: int
     waiting: list[Waiting]
     drains: list[Progress]
-    notes: list[str]
+    notes: list[Note]
 
 
 def overview(forecast: Forecast, namespace: str | None) -> Overview:

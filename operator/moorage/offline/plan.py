@@ -1,11 +1,11 @@
-"""A plan: the difference between a fleet as it is stored and as the operator would leave it."""
+"""A plan: the difference between a snapshot as it is stored and as the operator would leave it."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Any, NamedTuple
 
-from moorage.families.answers import NOWHERE, Later, Load, Whereabouts
+from moorage.families.answers import NOWHERE, Later, Load, Note, Whereabouts
 from moorage.families.placing import PlacingReconciler
 from moorage.families.reconciler import Reconciler
 from moorage.kube import conditions
@@ -15,7 +15,7 @@ from moorage.kube.faults import listed
 from moorage.kube.objects import Key
 from moorage.kube.plain import Json
 from moorage.moves.models import DRAINS
-from moorage.offline import drains
+from moorage.offline import drains, notes
 from moorage.offline.edits import SpecEdits
 from moorage.offline.errors import Unanswerable
 from moorage.offline.forecast import Forecast
@@ -53,7 +53,7 @@ class Plan:
     decisions: list[Decision]
     targets: list[Shift]
     later: list[Later]
-    notes: list[str]
+    notes: list[Note]
     displaced: frozenset[Key] = frozenset()
     """What was on the targets that the plan drains or does without."""
 
@@ -70,7 +70,8 @@ class Plan:
             it for it in self.targets if it.load.target.namespace in shown or it.load.target.qualified_name in named
         ]
         later = [it for it in self.later if it.subject.namespace == namespace]
-        return replace(self, decisions=decisions, targets=targets, later=later)
+        kept = [it for it in self.notes if it.namespace in shown]
+        return replace(self, decisions=decisions, targets=targets, later=later, notes=kept)
 
 
 def by_name(key: Key) -> tuple[str, str, str]:
@@ -86,7 +87,10 @@ def make_plan(forecast: Forecast, without: Collection[Key] = (), new_drains: Col
     displaced.update(_residents(forecast, emptied))
     spec_edits = SpecEdits(forecast)
     _require_targets(forecast, new_drains)
+    on_fields = [it for pair in forecast.cluster.bodies.items() for it in notes.on_object(*pair, forecast.reconcilers)]
+    on_fields += forecast.snapshot.notes_on_skipped
     forecast.run(acknowledge_moves=True)
+    on_outcome = [it for reconciler in forecast.reconcilers.values() for it in reconciler.notes(was)]
 
     edits = spec_edits.in_words()
     obstacles = {it.demand: f"cannot leave {target.name}: {it.message}" for target, it in drains.blocked(forecast)}
@@ -106,15 +110,23 @@ def make_plan(forecast: Forecast, without: Collection[Key] = (), new_drains: Col
         decisions,
         [Shift(loads.get((load.target, load.resource), 0), load) for load in all_loads(forecast)],
         sorted(later, key=lambda it: (it.time, by_name(it.subject))),
-        [*forecast.notes(), *policy_problems(forecast), *_left_behind(forecast, without)],
+        [
+            *forecast.notes(),
+            *policy_problems(forecast),
+            *_left_behind(forecast, without),
+            *on_outcome,
+            *on_fields,
+            *forecast.snapshot.notes_on_skipped,
+        ],
         frozenset(displaced),
     )
 
 
-def _left_behind(forecast: Forecast, without: Iterable[Key]) -> Iterator[str]:
+def _left_behind(forecast: Forecast, without: Iterable[Key]) -> Iterator[Note]:
     for target in without:
         if names := sorted(key.qualified_name for key in _residents(forecast, [target])):
-            yield f"{target} would be gone, with these still placed on it: {listed(names)}. --drain moves them."
+            text = f"{target} would be gone, with these still placed on it: {listed(names)}. --drain moves them."
+            yield Note("lost targets", text)
 
 
 def _residents(forecast: Forecast, targets: Iterable[Key]) -> Iterator[Key]:
@@ -154,12 +166,12 @@ def decide(
     return Decision(key, Action.MOVE if moved else Action.UPDATE, before, after, message, edits)
 
 
-def policy_problems(forecast: Forecast) -> Iterator[str]:
+def policy_problems(forecast: Forecast) -> Iterator[Note]:
     for key, status in _policies(forecast):
         for type_, reasons in _PROBLEMS.items():
             found = conditions.find(status, type_)
             if found and found["status"] == "False" and (reasons is None or found.get("reason") in reasons):
-                yield f"{key}: {found.get('message')}"
+                yield Note(f"{key.kind.name} {found.get('reason')}", f"{key}: {found.get('message')}")
 
 
 def _about_policies(forecast: Forecast, edits: Mapping[Key, str]) -> Iterator[Decision]:

@@ -24,7 +24,7 @@ _NOUNS = {dict: "a map", list: "a list", str: "text", int: "a number", float: "a
 _BITS = {"int32": 31, "int64": 63}
 
 
-class Flaw(NamedTuple):
+class SchemaFault(NamedTuple):
     steps: Steps
     message: str
     needs_quotes: bool = False
@@ -59,33 +59,33 @@ def defaulter(schema: Any) -> Callable[[Any], Any]:
     return with_defaults
 
 
-Check = Callable[[Any, Steps, list[Flaw]], None]
+Check = Callable[[Any, Steps, list[SchemaFault]], None]
 
 
 def checker(schema: Json) -> Check:
-    """A function that adds a value's flaws to a list. Only the keywords that the schema has cost anything."""
+    """A function that adds a value's faults to a list. Only the keywords that the schema has cost anything."""
     expected = "int-or-string" if schema.get("x-kubernetes-int-or-string") else schema.get("type", "")
     types, wanted = _TYPES.get(expected, ((), ""))
     limits = [(limit, schema[keyword]) for keyword, limit in _LIMITS.items() if keyword in schema]
     members = _map_checker(schema) if expected == "object" else _list_checker(schema) if expected == "array" else None
     rules = [(predicate(rule["rule"]), rule) for rule in schema.get(VALIDATIONS, ())]
 
-    def check(value: Any, steps: Steps, flaws: list[Flaw]) -> None:
+    def check(value: Any, steps: Steps, faults: list[SchemaFault]) -> None:
         if types and type(value) not in types:
-            flaws.append(_wrong_type(value, steps, types, wanted))
+            faults.append(_wrong_type(value, steps, types, wanted))
             return
-        before = len(flaws)
+        before = len(faults)
         for limit, bound in limits:
             if message := limit(value, bound):
-                flaws.append(Flaw(steps, message))
+                faults.append(SchemaFault(steps, message))
                 break
         if members:
-            members(value, steps, flaws)
+            members(value, steps, faults)
         # A rule's predicate relies on the rest of the schema.
-        if rules and (len(flaws) == before or all(flaw.is_unknown_field for flaw in flaws[before:])):
+        if rules and (len(faults) == before or all(fault.is_unknown_field for fault in faults[before:])):
             for holds, rule in rules:
                 if not holds(value):
-                    flaws.append(Flaw((*steps, *rule.get("fieldPath", "").split(".")[1:]), rule["message"]))
+                    faults.append(SchemaFault((*steps, *rule.get("fieldPath", "").split(".")[1:]), rule["message"]))
 
     return check
 
@@ -97,17 +97,19 @@ def _map_checker(schema: Json) -> Check:
 
     any_text = {name for name, inner in schema.get("properties", {}).items() if _takes_any_text(inner)}
 
-    def check(value: Json, steps: Steps, flaws: list[Flaw]) -> None:
+    def check(value: Json, steps: Steps, faults: list[SchemaFault]) -> None:
         for name, inner in value.items():
             if name in any_text and type(inner) is str:
                 continue
             if described := fields.get(name, others):
-                described(inner, (*steps, name), flaws)
+                described(inner, (*steps, name), faults)
             elif not is_open:
-                flaws.append(Flaw((*steps, name), f"unknown field{_suggestion(name, fields)}", is_unknown_field=True))
+                faults.append(
+                    SchemaFault((*steps, name), f"unknown field{_suggestion(name, fields)}", is_unknown_field=True)
+                )
         for name in required:
             if name not in value:
-                flaws.append(Flaw((*steps, name), "is required"))
+                faults.append(SchemaFault((*steps, name), "is required"))
 
     return check
 
@@ -120,33 +122,33 @@ def _list_checker(schema: Json) -> Check:
     item_check = checker(schema["items"])
     keys, is_set = schema.get("x-kubernetes-list-map-keys"), schema.get("x-kubernetes-list-type") == "set"
 
-    def check(value: list[Any], steps: Steps, flaws: list[Flaw]) -> None:
+    def check(value: list[Any], steps: Steps, faults: list[SchemaFault]) -> None:
         for index, item in enumerate(value):
-            item_check(item, (*steps, index), flaws)
+            item_check(item, (*steps, index), faults)
         if keys or is_set:
-            flaws.extend(_duplicates(value, steps, keys[0] if keys else None))
+            faults.extend(_duplicates(value, steps, keys[0] if keys else None))
 
     return check
 
 
-def _duplicates(items: list[Any], steps: Steps, key: str | None) -> Iterator[Flaw]:
+def _duplicates(items: list[Any], steps: Steps, key: str | None) -> Iterator[SchemaFault]:
     seen = set()
     for index, item in enumerate(items):
         identity = item.get(key) if key and isinstance(item, dict) else item
         if isinstance(identity, str | int):
             if identity in seen:
-                yield Flaw((*steps, index, *([key] if key else [])), f"{shown(identity)} is listed twice")
+                yield SchemaFault((*steps, index, *([key] if key else [])), f"{shown(identity)} is listed twice")
             seen.add(identity)
 
 
-def _wrong_type(value: Any, steps: Steps, types: tuple[type, ...], wanted: str) -> Flaw:
+def _wrong_type(value: Any, steps: Steps, types: tuple[type, ...], wanted: str) -> SchemaFault:
     if str in types and isinstance(value, int | float):
-        return Flaw(steps, f"must be {wanted}, but is read as {_NOUNS[type(value)]}", needs_quotes=True)
+        return SchemaFault(steps, f"must be {wanted}, but is read as {_NOUNS[type(value)]}", needs_quotes=True)
     if value is None or isinstance(value, dict | list):
-        return Flaw(steps, f"must be {wanted}, but is {_NOUNS.get(type(value), 'empty')}")
+        return SchemaFault(steps, f"must be {wanted}, but is {_NOUNS.get(type(value), 'empty')}")
     is_quoted = isinstance(value, str) and re.fullmatch("true|false" if bool in types else "-?[0-9]+", value)
     advice = "; remove the quotes" if is_quoted and (int in types or bool in types) else ""
-    return Flaw(steps, f"must be {wanted}, not {shown(value)}{advice}")
+    return SchemaFault(steps, f"must be {wanted}, not {shown(value)}{advice}")
 
 
 def _suggestion(name: str, known: dict[str, Any]) -> str:

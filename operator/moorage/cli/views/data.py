@@ -17,6 +17,7 @@ from moorage.kube.plain import Json
 from moorage.kube.times import format_time
 from moorage.offline.drains import Progress
 from moorage.offline.explanation import Explanation
+from moorage.offline.notes import as_lines
 from moorage.offline.overview import Overview
 from moorage.offline.plan import Decision, Plan
 
@@ -35,27 +36,27 @@ def print_data(data: Json, output: Format, *, is_one_of_many: bool = False) -> N
     sys.stdout.buffer.flush()
 
 
-def of_plan(plan: Plan, skipped: Counter[str]) -> Json:
+def of_plan(plan: Plan, skipped: Counter[str], *, full: bool) -> Json:
     return {
         "decisions": [_decision(it) for it in plan.decisions],
         "targets": [_load(it.load, before=_bounded(it.before), after=_bounded(it.load.used)) for it in plan.targets],
         "later": _later(plan.later),
-        "notes": plan.notes,
+        "notes": as_lines(plan.notes, cut_short=not full),
         "skipped": dict(skipped),
     }
 
 
-def of_overview(overview: Overview) -> Json:
+def of_overview(overview: Overview, *, full: bool) -> Json:
     return {
         "targets": [_stored_load(load) for load in overview.loads],
         "placed": overview.placed,
         "waiting": [{"cause": it.cause, "demands": [_named(key) for key in it.demands]} for it in overview.waiting],
         "drains": [_drain(it) for it in overview.drains],
-        "notes": overview.notes,
+        "notes": as_lines(overview.notes, cut_short=not full),
     }
 
 
-def of_explanation(found: Explanation) -> Json:
+def of_explanation(found: Explanation, *, full: bool) -> Json:
     if found.verdict:
         own = {
             "placedOn": list(found.stored.targets),
@@ -77,7 +78,7 @@ def of_explanation(found: Explanation) -> Json:
         "conditions": [it._asdict() for it in found.conditions],
         "drains": [_drain(it) for it in found.drains],
         "later": _later(found.later),
-        "notes": [*found.remarks, *found.notes],
+        "notes": [*found.remarks, *as_lines(found.notes, cut_short=not full)],
     }
 
 

@@ -20,7 +20,7 @@ def show_explanation(screen: Screen, found: Explanation) -> None:
     show_drains(screen, found.drains)
     screen.section("Cannot move", [f"{it.demand}: {it.message}" for it in found.blocked])
     show_later(screen, found.later)
-    screen.section("Notes", [*found.remarks, *found.notes])
+    screen.notes(found.notes, first=found.remarks)
     if found.verdict:
         screen.heading(f"{found.subject} {_conclusion(found)}")
         if fixes := found.fixes[:_MOST_FIXES]:

@@ -1,4 +1,4 @@
-"""A fleet at a glance, for people."""
+"""A snapshot at a glance, for people."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -24,7 +24,7 @@ def show_overview(screen: Screen, overview: Overview, skipped: Counter[str]) -> 
         screen.heading("Waiting", "bold yellow")
         show_groups(screen, overview.waiting)
     show_drains(screen, overview.drains)
-    screen.section("Notes", [*overview.notes, *skipped_kinds(skipped)])
+    screen.notes(overview.notes, last=skipped_kinds(skipped))
     waiting = sum(len(group.demands) for group in overview.waiting)
     targets = counted(len({load.target for load in overview.loads}), "target")
     drains = f", {counted(len(overview.drains), 'Drain')}" if overview.drains else ""

@@ -38,7 +38,7 @@ def show_plan(screen: Screen, plan: Plan, skipped: Counter[str]) -> None:
         headers = "NAME", "BEFORE", "AFTER", "", ""
         screen.table(changed_first, lambda it: _shift(screen, it), *headers, numbers=(1, 2))
     show_later(screen, plan.later)
-    screen.section("Notes", [*plan.notes, *skipped_kinds(skipped)])
+    screen.notes(plan.notes, last=skipped_kinds(skipped))
     screen.heading(f"Plan: {', '.join(summary) or 'no changes'}.")
 
 

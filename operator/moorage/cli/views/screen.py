@@ -11,8 +11,9 @@ from rich.text import Text
 
 from moorage.cli.failing import printable
 from moorage.cli.views.words import amount
-from moorage.families.answers import Load
+from moorage.families.answers import Load, Note
 from moorage.kube.objects import Key
+from moorage.offline.notes import as_lines
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -65,6 +66,13 @@ class Screen:
         if lines:
             self.heading(title)
             self.each(lines, lambda line: self.line(line, indent=2))
+
+    def notes(self, notes: Iterable[Note], *, first: Iterable[str] = (), last: Iterable[str] = ()) -> None:
+        """They fold by sort, so that a long run of one sort hides no other."""
+        if lines := [*first, *as_lines(notes, cut_short=self._fold), *last]:
+            self.heading("Notes")
+            for line in lines:
+                self.line(line, indent=2)
 
     def each(self, items: Sequence[T], show: Callable[[T], None]) -> None:
         for item in (shown := self._folded(items)):

@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
+from moorage.families.answers import Note
 from moorage.families.vreplicas.adoption import adopted_kind
 from moorage.kube.builtin import DEFINITIONS
 from moorage.kube.objects import Key, Kind
@@ -14,16 +15,16 @@ from moorage.kube.plain import Json, dig, merged
 from moorage.kube.times import format_time, parse_time
 from moorage.offline import admission
 from moorage.offline.errors import Unanswerable
-from moorage.offline.manifests import Finding, Manifest
-from moorage.offline.structure import Flaw, defaulter
+from moorage.offline.manifests import FileFault, Manifest
+from moorage.offline.structure import SchemaFault, defaulter
 
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 _SET_BY_THE_SERVER = ("uid", "resourceVersion", "generation", "creationTimestamp", "deletionTimestamp")
-_MOST_FINDINGS_SHOWN = 20
+_MOST_FAULTS_SHOWN = 20
 
 
 @dataclass
-class Fleet:
+class Snapshot:
     is_live: bool = False
     stored: dict[Key, Json] = field(default_factory=dict)
     applied: dict[Key, Json] = field(default_factory=dict)
@@ -31,7 +32,10 @@ class Fleet:
     forbidden: set[Kind[Any]] = field(default_factory=set)
     """Adopted kinds that the user may not list."""
     skipped: Counter[str] = field(default_factory=Counter)
-    notes: list[str] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)
+    """On how the objects were read."""
+    notes_on_skipped: list[Note] = field(default_factory=list)
+    """On manifests that Moorage skips and upstream would act on."""
 
     def body(self, key: Key) -> Json | None:
         return self.applied.get(key) or self.stored.get(key)
@@ -41,16 +45,16 @@ class Fleet:
 
 
 class Applier:
-    """Takes manifests into a fleet as `kubectl apply` would, so of two for one object the later counts."""
+    """Takes manifests into a snapshot as `kubectl apply` would, so of two for one object the later counts."""
 
-    def __init__(self, fleet: Fleet, namespace: str) -> None:
-        self._fleet = fleet
+    def __init__(self, snapshot: Snapshot, namespace: str) -> None:
+        self._snapshot = snapshot
         self._namespace = namespace
-        self._objects = fleet.applied if fleet.is_live else fleet.stored
-        self._refusals: list[Finding] = []
+        self._objects = snapshot.applied if snapshot.is_live else snapshot.stored
+        self._refusals: list[FileFault] = []
         self._statuses_dropped = 0
 
-    def apply_all(self, manifests: Iterable[Manifest]) -> list[Finding]:
+    def apply_all(self, manifests: Iterable[Manifest]) -> list[FileFault]:
         """Returns what the server would refuse."""
         labelled = []
         for manifest in manifests:
@@ -60,20 +64,21 @@ class Applier:
                 labelled.append(manifest)
         self._apply_adopted(labelled)
         if self._statuses_dropped:
-            self._fleet.notes.append("The status in files is ignored over a live cluster, as by kubectl apply.")
+            text = "The status in files is ignored over a live cluster, as by kubectl apply."
+            self._snapshot.notes.append(Note("input", text))
         return self._refusals
 
     def _apply_adopted(self, manifests: list[Manifest]) -> None:
         """Last, as their CRDs may come later in the input."""
-        keys = (key for key in self._fleet.all_keys() if key.kind is DEFINITIONS) if manifests else ()
-        definitions = {_defined(body): body for key in keys if (body := self._fleet.body(key))}
+        keys = (key for key in self._snapshot.all_keys() if key.kind is DEFINITIONS) if manifests else ()
+        definitions = {_defined(body): body for key in keys if (body := self._snapshot.body(key))}
         defaulters: dict[tuple[Kind[Any], str], Callable[[Json], Json]] = {}
         for manifest in manifests:
             group, _, version = str(manifest.body.get("apiVersion")).rpartition("/")
             definition = definitions.get((group, manifest.body["kind"]))
             versions = dig(definition, "spec", "versions") or ()
             if definition is None or not any(it.get("storage") for it in versions):
-                self._fleet.skipped[manifest.body["kind"]] += 1
+                self._snapshot.skipped[manifest.body["kind"]] += 1
                 continue
             kind = adopted_kind(DEFINITIONS.read(definition))
             if (kind, version) not in defaulters:
@@ -83,19 +88,19 @@ class Applier:
                 self._objects[key] = defaulters[kind, version](self._objects[key])
 
     def _apply(self, manifest: Manifest, kind: Kind[Any]) -> Key | None:
-        body, flaws = admission.admit(manifest.kind, self._given(manifest.body))
-        if flaws and any(flaw.steps[0] == "metadata" for flaw in flaws):
-            self._refusals += admission.findings(manifest, flaws)
+        body, faults = admission.admit(manifest.kind, self._given(manifest.body))
+        if faults and any(fault.steps[0] == "metadata" for fault in faults):
+            self._refusals += admission.located(manifest, faults)
             return None
         meta = body["metadata"]
         if kind.namespaced and not meta.get("namespace"):
             meta["namespace"] = self._namespace
         key = kind.key_of(body)
-        old = self._fleet.body(key)
-        if old is not None and "uid" in old["metadata"] and (self._fleet.is_live or "uid" not in meta):
-            body, flaws = self._laid_over(old, manifest)
-        if flaws:
-            self._refusals += admission.findings(manifest, flaws)
+        old = self._snapshot.body(key)
+        if old is not None and "uid" in old["metadata"] and (self._snapshot.is_live or "uid" not in meta):
+            body, faults = self._laid_over(old, manifest)
+        if faults:
+            self._refusals += admission.located(manifest, faults)
             return None
         if "creationTimestamp" in meta:
             # Serving order compares these as text.
@@ -107,12 +112,12 @@ class Applier:
         return key
 
     def _given(self, body: Json) -> Json:
-        if not self._fleet.is_live:
+        if not self._snapshot.is_live:
             return body
         self._statuses_dropped += bool(body.get("status"))
         return _user_part(body)
 
-    def _laid_over(self, old: Json, manifest: Manifest) -> tuple[Json, list[Flaw]]:
+    def _laid_over(self, old: Json, manifest: Manifest) -> tuple[Json, list[SchemaFault]]:
         """The three-way merge of a client-side apply. As on the server, faults that the object had are excused."""
         given, last = _user_part(manifest.body), None
         with suppress(TypeError, ValueError):
@@ -120,21 +125,21 @@ class Applier:
         body = merged(merged(old, _removals(_user_part(last), given) if isinstance(last, dict) else {}), given)
         identity = {name: old["metadata"].get(name) for name in ("name", "namespace")}
         annotations = {_LAST_APPLIED: json.dumps(given)}
-        body, flaws = admission.admit(manifest.kind, merged(body, {"metadata": identity}))
-        if flaws:
+        body, faults = admission.admit(manifest.kind, merged(body, {"metadata": identity}))
+        if faults:
             excused = admission.admit(manifest.kind, old)[1]
-            flaws = [flaw for flaw in flaws if flaw not in excused]
+            faults = [fault for fault in faults if fault not in excused]
         if body.get("spec") != old.get("spec"):
             body["metadata"]["generation"] = old["metadata"].get("generation", 1) + 1
-        flaws += admission.changed_immutables(manifest.kind, old, body)
-        return merged(body, {"metadata": {"annotations": annotations}}), flaws
+        faults += admission.changed_immutables(manifest.kind, old, body)
+        return merged(body, {"metadata": {"annotations": annotations}}), faults
 
 
-def refuse(findings: list[Finding]) -> None:
-    if findings:
-        more = len(findings) - _MOST_FINDINGS_SHOWN
+def refuse(faults: list[FileFault]) -> None:
+    if faults:
+        more = len(faults) - _MOST_FAULTS_SHOWN
         rest = [f"and {more:,} more, which moorage check lists"] if more > 0 else []
-        raise Unanswerable(*map(str, findings[:_MOST_FINDINGS_SHOWN]), *rest)
+        raise Unanswerable(*map(str, faults[:_MOST_FAULTS_SHOWN]), *rest)
 
 
 def _defined(definition: Json) -> tuple[str, str]:
