@@ -1,6 +1,7 @@
 """Keeps the store fed with each kind for as long as some family wants it."""
 
 import asyncio
+import logging
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -13,6 +14,8 @@ from moorage.runtime.api import Api
 from moorage.runtime.installation import Installation
 from moorage.runtime.mirror import mirror
 from moorage.runtime.supervisor import Supervisor
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass
@@ -28,7 +31,16 @@ class _Feed:
 
 
 class Feeds:
-    def __init__(self, store: Store, api: Api, installation: Installation, supervisor: Supervisor) -> None:
+    def __init__(
+        self,
+        store: Store,
+        api: Api,
+        installation: Installation,
+        supervisor: Supervisor,
+        optional: Iterable[Kind[Any]] = (),
+    ) -> None:
+        """An `optional` kind counts as empty while it is not installed, or may not be read."""
+        self._optional = frozenset(optional)
         self.store = store
         self.api = api
         self._installation = installation
@@ -91,7 +103,10 @@ class Feeds:
             feed.task = None
             feed.live.clear()
             feed.fresh.set()
-            self.store.clear(kind, listed=bool(feed.users) and feed.absent)
+            if feed.users and not feed.absent and kind in self._optional:
+                cause = f"the CRD {kind.crd_name} is another project's, or does not serve {kind.version}"
+                logger.warning("Going without a kind", extra={"kind": kind.name, "cause": cause})
+            self.store.clear(kind, listed=bool(feed.users) and (feed.absent or kind in self._optional))
             return feed
 
         def listed() -> bool:
@@ -101,5 +116,5 @@ class Feeds:
         feed.live.set()
         feed.fresh.clear()
         self.store.set_access(kind, listed=False)
-        feed.task = self._supervisor.start(mirror(self.store, self.api, kind, listed))
+        feed.task = self._supervisor.start(mirror(self.store, self.api, kind, listed, optional=kind in self._optional))
         return feed

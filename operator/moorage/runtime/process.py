@@ -75,7 +75,7 @@ async def _run(credentials: Credentials, options: Options) -> None:
     async with Api(credentials, options.timing) as api:
         await _list_definitions(store, api)
         installation = Installation(store, with_upstream=options.observe)
-        feeds = Feeds(store, api, installation, supervisor)
+        feeds = Feeds(store, api, installation, supervisor, (kind for it in FAMILIES for kind in it.optional_kinds))
         process = Process(identity, options.settings, feeds, installation, metrics, supervisor)
         leaderships = [
             Leadership(
@@ -113,7 +113,12 @@ async def _list_definitions(store: Store, api: Api) -> None:
 
 async def _run_kopf(process: Process, families: tuple[Family, ...], leaderships: list[Leadership]) -> None:
     registry, supervisor = kopf.OperatorRegistry(), process.supervisor
-    watched = (kind for it in families for kind in it.reads if kind is it.main or kind.api_version == OWN_API)
+    watched = (
+        kind
+        for it in families
+        for kind in it.reads
+        if (kind is it.main or kind.api_version == OWN_API) and kind not in it.optional_kinds
+    )
     KopfWatches(process.feeds, watched, supervisor).register(registry)
     running: list[asyncio.Task[None]] = []
 
