@@ -249,3 +249,23 @@ def test_a_rule_that_fails_on_one_space_holds_nobody_up_and_is_tried_again(rule,
     assert (cluster_of(rig, "unlucky"), cluster_of(rig, "next")) == (None, "a")
     rig.wait(60)
     assert cluster_of(rig, "unlucky") == "a"
+
+
+@pytest.mark.parametrize(
+    ("secret", "measured", "stored", "kept", "reason"),
+    [
+        (True, False, 40, True, "Placed"),
+        (True, False, 90, True, "Unschedulable"),
+        (True, True, 40, False, "Unschedulable"),
+        (False, False, 40, False, "Unschedulable"),
+    ],
+)
+def test_a_configs_own_memory_figures_stand_until_the_cluster_is_measured(secret, measured, stored, kept, reason):
+    rig, figures = Rig("spaces"), {"memoryUsagePercentPerNodeRole": {"worker": stored}}
+    member(rig, "a")
+    known = [{"type": "Ready", "status": "True"}, *[{"type": "MemoryMeasured", "status": "False"}] * measured]
+    rig.patch(CLUSTERS, "a", {"secretRef": {"name": "a"} if secret else None}, {"conditions": known})
+    rig.patch(CONFIGS, "a", {"capacityThresholds": {"maxMemoryUtilizationPercent": 80}}, {"consumedCapacity": figures})
+    space(rig, "s")
+    assert rig.reason(SPACES, "s") == reason
+    assert (figures.items() <= rig.get(CONFIGS, "a", "status.consumedCapacity").items()) == kept

@@ -67,7 +67,7 @@ class SpacesReconciler(PlacingReconciler):
     def _config_changed(self, old: Config | None, new: Config | None) -> None:
         key = key_of(old, new)
         self._configs.move(key, old and rules.cluster_key(old), new and rules.cluster_key(new))
-        if old is None or new is None or (old.spec, old.deleting) != (new.spec, new.deleting):
+        if old is None or new is None or _terms(old) != _terms(new):
             self.placer.reconsider(key.namespace)
         self._report_config.changed(old, new)
 
@@ -194,9 +194,13 @@ class SpacesReconciler(PlacingReconciler):
         count = self.ledger.stored_load(target)
         missing = conditions.false(READY, "ToolchainClusterNotFound", rules.not_found(config))
         schedulable = rules.schedulable(self.placer.causes(rules.way_through(config, cluster), count))
-        consumed = present(spaceCount=count, memoryUsagePercentPerNodeRole=rules.memory_of(cluster))
+        consumed = present(spaceCount=count, memoryUsagePercentPerNodeRole=rules.memory_of(config, cluster))
         fields = {"observedGeneration": config.metadata.generation, "consumedCapacity": consumed}
         return set_status(config, self.now, [conditions.passed() if cluster else missing, schedulable], fields)
+
+
+def _terms(config: Config) -> tuple[Any, ...]:
+    return config.spec, config.deleting, rules.stored_memory(config)
 
 
 def _parent_key(space: Space) -> Key | None:

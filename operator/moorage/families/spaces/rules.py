@@ -6,6 +6,7 @@ from typing import NamedTuple
 from moorage.engine.rules import FULL_STAGE, Way
 from moorage.engine.verdict import Cause
 from moorage.families.spaces.models import CLUSTERS, Cluster, Config
+from moorage.families.spaces.probe import MEMORY_MEASURED
 from moorage.kube import conditions
 from moorage.kube.conditions import READY, SCHEDULABLE, Condition
 from moorage.kube.objects import Key
@@ -36,8 +37,18 @@ def is_healthy(cluster: Cluster) -> bool:
     return proven and not cluster.deleting
 
 
-def memory_of(cluster: Cluster | None) -> dict[str, int]:
-    return cluster.status.get("memoryUsagePercentPerNodeRole", {}) if cluster else {}
+def memory_of(config: Config, cluster: Cluster | None) -> dict[str, int]:
+    """KubeSaw stores the figures on the config, so those stand until Moorage has measured the cluster itself."""
+    if cluster is None:
+        return {}
+    measured = cluster.status.get("memoryUsagePercentPerNodeRole", {})
+    if measured or cluster.spec.secret_ref is None or conditions.find(cluster.status, MEMORY_MEASURED):
+        return measured
+    return stored_memory(config)
+
+
+def stored_memory(config: Config) -> dict[str, int]:
+    return config.status.get("consumedCapacity", {}).get("memoryUsagePercentPerNodeRole", {})
 
 
 def cluster_key(config: Config) -> Key:
@@ -105,7 +116,7 @@ def _memory(config: Config, cluster: Cluster | None) -> Iterator[Cause]:
     if not limit:
         return
     field = f"maxMemoryUtilizationPercent on {config.key.name}"
-    memory = memory_of(cluster)
+    memory = memory_of(config, cluster)
     if over := {role: use for role, use in sorted(memory.items()) if use >= limit}:
         uses = ", ".join(f"{role} at {use}%" for role, use in over.items())
         highest = max(over.values())
