@@ -1,12 +1,13 @@
 """`moorage run`: the operator."""
 
 from enum import StrEnum
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from moorage.cli import options
 from moorage.cli.failing import fail
+from moorage.runtime.timing import BadTiming, Timing
 
 if TYPE_CHECKING:
     from moorage.runtime.endpoints import Address
@@ -22,6 +23,10 @@ class LogLevel(StrEnum):
     INFO = "info"
     WARNING = "warning"
     ERROR = "error"
+
+
+def _seconds(variable: str, help_text: str) -> Any:
+    return typer.Option(envvar=variable, metavar="SECONDS", help=help_text, rich_help_panel="Timing")
 
 
 def run(
@@ -54,6 +59,21 @@ def run(
     ] = None,
     log_format: Annotated[LogFormat, typer.Option(envvar="MOORAGE_LOG_FORMAT", help="How to log.")] = LogFormat.TEXT,
     log_level: Annotated[LogLevel, typer.Option(envvar="MOORAGE_LOG_LEVEL", help="How much to log.")] = LogLevel.INFO,
+    lease_seconds: Annotated[
+        int, _seconds("MOORAGE_LEASE_SECONDS", "How long a Lease outlasts its last renewal.")
+    ] = Timing.lease_seconds,
+    lease_renew_seconds: Annotated[
+        float, _seconds("MOORAGE_LEASE_RENEW_SECONDS", "How long a leader may fail to renew before it exits.")
+    ] = Timing.lease_renew_seconds,
+    lease_retry_seconds: Annotated[
+        float, _seconds("MOORAGE_LEASE_RETRY_SECONDS", "How often to take or renew a Lease.")
+    ] = Timing.lease_retry_seconds,
+    watch_seconds: Annotated[
+        int, _seconds("MOORAGE_WATCH_SECONDS", "How long one watch request lasts.")
+    ] = Timing.watch_seconds,
+    probe_seconds: Annotated[
+        float, _seconds("MOORAGE_PROBE_SECONDS", "How often to probe a member cluster.")
+    ] = Timing.probe_seconds,
 ) -> None:
     """Run the operator, for every family whose CRDs are installed now or later."""
     from moorage.families.reconciler import Settings
@@ -62,12 +82,23 @@ def run(
 
     if deployment and not (deployment.count("/") == 1 and all(deployment.split("/"))):
         raise typer.BadParameter(f"{deployment} is not NAMESPACE/NAME", param_hint="--deployment")
+    try:
+        timing = Timing(
+            lease_seconds=lease_seconds,
+            lease_renew_seconds=lease_renew_seconds,
+            lease_retry_seconds=lease_retry_seconds,
+            watch_seconds=watch_seconds,
+            probe_seconds=probe_seconds,
+        )
+    except BadTiming as error:
+        fail(str(error))
     wishes = process.Options(
         families=options.families_named(family),
         observe=observe,
         lease_namespace=lease_namespace,
         health_address=_address(health_address, "--health-address"),
         metrics_address=_address(metrics_address, "--metrics-address"),
+        timing=timing,
         settings=Settings(landscaper_namespace=landscaper_namespace, deployment=deployment),
     )
     logs.configure(as_json=log_format is LogFormat.JSON, level=log_level.upper())

@@ -8,15 +8,12 @@ from http import HTTPStatus
 
 from moorage.kube.plain import Json
 from moorage.runtime.api import FAILURES, Api, ApiError, describe
+from moorage.runtime.timing import LATE_LANDING
 
 logger = logging.getLogger(__name__)
 
-DURATION = 15
-RENEW_WITHIN = 10
-RETRY = 2
 _LONGEST_WRITE = 10
-LATE_LANDING = 2
-"""How long after its timeout a write is still taken to be on its way to etcd."""
+_LONGEST_RELEASE = 2
 
 
 class LeaseLost(Exception):
@@ -26,6 +23,7 @@ class LeaseLost(Exception):
 class Lease:
     def __init__(self, api: Api, namespace: str, family: str, identity: str) -> None:
         self._api = api
+        self._timing = api.timing
         self.name = f"moorage-{family}"
         self._collection = f"/apis/coordination.k8s.io/v1/namespaces/{namespace}/leases"
         self._path = f"{self._collection}/{self.name}"
@@ -40,12 +38,14 @@ class Lease:
     def write_timeout(self) -> float | None:
         """How long a write sent now may take and still end under this Lease. None if none may be sent."""
         age = None if self._renewed_at is None else time.monotonic() - self._renewed_at
-        return None if age is None or age >= RENEW_WITHIN else min(DURATION - LATE_LANDING - age, _LONGEST_WRITE)
+        if age is None or age >= self._timing.lease_renew_seconds:
+            return None
+        return min(self._timing.lease_seconds - LATE_LANDING - age, _LONGEST_WRITE)
 
     async def try_acquire(self) -> bool:
         started = time.monotonic()
         try:
-            async with asyncio.timeout(2 * RETRY):
+            async with asyncio.timeout(self._timing.lease_attempt_seconds):
                 if not await self._claim():
                     return False
         except FAILURES as error:
@@ -59,15 +59,17 @@ class Lease:
         return True
 
     async def acquire(self) -> None:
+        retry = self._timing.lease_retry_seconds
         while self.write_timeout() is None:
             until_free = self._free_at - time.monotonic()
-            await asyncio.sleep(until_free if 0 < until_free < RETRY else RETRY)
+            await asyncio.sleep(until_free if 0 < until_free < retry else retry)
             await self.try_acquire()
 
     async def keep(self) -> None:
         """Renews until cancelled."""
         while self._renewed_at is not None:
-            await asyncio.sleep(min(RETRY, max(self._renewed_at + RENEW_WITHIN - time.monotonic(), 0)))
+            until_lost = self._renewed_at + self._timing.lease_renew_seconds - time.monotonic()
+            await asyncio.sleep(min(self._timing.lease_retry_seconds, max(until_lost, 0)))
             if self.write_timeout() is None:
                 break
             await self.try_acquire()
@@ -80,7 +82,7 @@ class Lease:
             return
         self._renewed_at = None
         try:
-            async with asyncio.timeout(RETRY):
+            async with asyncio.timeout(_LONGEST_RELEASE):
                 for _ in range(2):  # a renewal that was cut off may land in between
                     if await self._give_up():
                         break
@@ -118,7 +120,8 @@ class Lease:
             if time.monotonic() < self._free_at:
                 return False
         now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
-        spec = spec | {"holderIdentity": self._identity, "leaseDurationSeconds": DURATION, "renewTime": now}
+        duration = self._timing.lease_seconds
+        spec = spec | {"holderIdentity": self._identity, "leaseDurationSeconds": duration, "renewTime": now}
         if holder != self._identity:
             spec |= {"acquireTime": now, "leaseTransitions": spec.get("leaseTransitions", -1) + 1}
         if lease:
@@ -132,5 +135,7 @@ class Lease:
         """Another's Lease is free once it has stood unchanged for its duration. Deleting it does not end it."""
         if spec != self._seen:
             holding = (self._seen or {}) if deleted else spec
-            wait = (holding.get("leaseDurationSeconds") or DURATION) if holding.get("holderIdentity") else 0
+            # The holder's own duration counts, so processes with different settings are safe together.
+            duration = holding.get("leaseDurationSeconds") or self._timing.lease_seconds
+            wait = duration if holding.get("holderIdentity") else 0
             self._seen, self._free_at = spec, time.monotonic() + wait

@@ -12,7 +12,7 @@ from moorage.kube.plain import Json
 from moorage.kube.store import Store
 from moorage.kube.writes import STORED, Outcome, Result, Verb, Write
 from moorage.runtime.api import FAILURES, NETWORK_ERRORS, Api, ApiError, describe
-from moorage.runtime.lease import LATE_LANDING
+from moorage.runtime.timing import LATE_LANDING
 
 _METHODS = {Verb.CREATE: "POST", Verb.PATCH: "PATCH", Verb.DELETE: "DELETE"}
 _NOT_LOOKED_AT = (HTTPStatus.UNAUTHORIZED, HTTPStatus.TOO_MANY_REQUESTS)
