@@ -9,7 +9,7 @@ import yaml
 from moorage.catalog import FAMILIES
 from moorage.families.family import Family
 from moorage.install import bundle, crds
-from moorage.install.names import NAME, NAMESPACE, PLACEABLES, SECRET_READER
+from moorage.install.names import NAME, NAMESPACE, SECRET_READER
 from moorage.sandbox.control_plane import ControlPlane
 from moorage.sandbox.operator_process import OperatorProcess
 from tests.support.client import Client, manifest
@@ -121,7 +121,7 @@ def test_an_administrator_can_open_a_kind_for_adoption(installed: Cluster):
     api.create(role | {"rules": rules})
 
     eventually(lambda: may(api, OPERATOR, "list", "queues.example.com"))
-    assert api.get("ClusterRole", PLACEABLES)["rules"] == rules
+    assert api.get("ClusterRole", "moorage-placeables")["rules"] == rules
 
 
 @pytest.mark.parametrize("declared", FAMILIES, ids=lambda family: family.name)

@@ -31,13 +31,12 @@ def drain(
     context: options.Context = None,
     landscaper_namespace: options.LandscaperNamespace = options.LANDSCAPER_NAMESPACE,
 ) -> None:
-    """Move everything off a ToolchainCluster, ServiceTargetConfig or Seed. Shows the plan and asks first."""
+    """Move everything off a target, such as a cluster. Shows the plan and asks first."""
     from moorage.cli.acting import Drains
     from moorage.cli.question import Question
     from moorage.cli.views.plan import show_plan
     from moorage.cli.views.progress import following
     from moorage.cli.views.screen import Screen
-    from moorage.families.spaces.models import CLUSTERS
     from moorage.offline.drains import drain_of
     from moorage.offline.plan import make_plan
     from moorage.offline.references import parse_reference
@@ -57,8 +56,8 @@ def drain(
         question.narrow_to(target.kind)
         snapshot = question.snapshot()
         plan = make_plan(question.forecast(snapshot), new_drains=[drain_of(target, "planned", **spec)])
-        # Spaces compete only within their namespace.
-        shown = plan.within(target.namespace) if target.kind is CLUSTERS else plan
+        is_separate = all(it.offline.namespaces_are_separate for it in question.families)
+        shown = plan.within(target.namespace) if is_separate else plan
         Screen(fold=not full).show(show_plan, shown, snapshot.skipped)
         if not yes:
             typer.confirm(f"Drain {target}?", abort=True, err=True)

@@ -7,6 +7,7 @@ from moorage.cli.failing import expecting_errors
 def explain(
     subject: options.Subject,
     files: options.Files = None,
+    exclude: options.Excluded = None,
     live: options.Live = False,
     at: options.At = None,
     output: options.Output = None,
@@ -27,6 +28,7 @@ def explain(
 
     question = Question(
         files=files,
+        excluded=exclude,
         live=live,
         at=at,
         namespace=namespace,

@@ -1,9 +1,12 @@
 """The flags that several commands share."""
 
+import pkgutil
 from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated
 
 import typer
+
+import moorage.families
 
 if TYPE_CHECKING:
     from moorage.families.family import Family
@@ -20,9 +23,16 @@ def complete_kind(incomplete: str) -> list[str]:
     return [kind.name.lower() for kind in KINDS if kind.name.lower().startswith(incomplete.lower())]
 
 
+# Importing the catalog would slow --help down, and each family has a folder of its name.
+_FAMILY_NAMES = ", ".join(it.name for it in pkgutil.iter_modules(moorage.families.__path__) if it.ispkg)
+
 _FILES = typer.Option("--filename", "-f", metavar="PATH", help="A file, a folder, or - for standard input. Repeats.")
 RequiredFiles = Annotated[list[str], _FILES]
 Files = Annotated[list[str] | None, _FILES]
+Excluded = Annotated[
+    list[str] | None,
+    typer.Option("--exclude", metavar="GLOB", help="Leave out the files and folders that match. Repeats."),
+]
 Live = Annotated[bool, typer.Option("--live", help="Lay the files over the cluster, as kubectl apply would.")]
 At = Annotated[str | None, typer.Option(metavar="TIME", help="Set the clock, as in 2031-01-31T22:00:00Z.")]
 Output = Annotated[Format | None, typer.Option("--output", "-o", case_sensitive=False, help="Print data, all of it.")]
@@ -42,7 +52,7 @@ Families = Annotated[
         "--family",
         envvar="MOORAGE_FAMILY",
         metavar="NAME",
-        help="Only this family: spaces, targets, profiles, peering or vreplicas. Repeats.",
+        help=f"Only this family, one of {_FAMILY_NAMES}. Repeats.",
     ),
 ]
 Kubeconfig = Annotated[

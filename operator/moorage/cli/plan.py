@@ -10,6 +10,7 @@ from moorage.cli.failing import TROUBLE, expecting_errors
 
 def plan(
     files: options.Files = None,
+    exclude: options.Excluded = None,
     live: options.Live = False,
     without: Annotated[
         list[str] | None, typer.Option(metavar="KIND/NAME", help="As if this object were gone. Repeats.")
@@ -39,6 +40,7 @@ def plan(
 
     question = Question(
         files=files,
+        excluded=exclude,
         live=live,
         strict=strict,
         at=at,

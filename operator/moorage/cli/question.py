@@ -1,4 +1,4 @@
-"""From the flags of a command that asks to the snapshot that it asks about."""
+"""Turns the flags of `plan`, `explain`, `status` and `drain` into a snapshot and a forecast."""
 
 import gc
 import time
@@ -32,6 +32,7 @@ T = TypeVar("T")
 @dataclass(kw_only=True)
 class Question:
     files: Sequence[str] | None = None
+    excluded: Sequence[str] | None = None
     live: bool = False
     strict: bool = False
     at: str | None = None
@@ -55,7 +56,7 @@ class Question:
         return self.namespace or (self._credentials.namespace if self.reads_cluster else "default")
 
     def narrow_to(self, kind: Kind[Any] | None) -> None:
-        """Spares the reading of other families, and the rights to it."""
+        """Reads only the families that use this kind, so that the user needs no rights to the others."""
         self.families = tuple(it for it in self.families if kind in it.reads) or self.families
 
     def find(self, snapshot: Snapshot, reference: Reference, *, anywhere: bool = False) -> Key:
@@ -76,7 +77,7 @@ class Question:
     def snapshot(self) -> Snapshot:
         # What is built here lives until the command ends, so looking for garbage in it only costs time.
         gc.disable()
-        reader = Reader(self.files or ())
+        reader = Reader(self.files or (), self.excluded or ())
         on_skipped: list[Note] = []
         reader.on_skip.append(lambda manifest: on_skipped.extend(notes.on_manifest(manifest, self.families)))
         if self.reads_cluster:
@@ -94,6 +95,9 @@ class Question:
         snapshot.notes_on_skipped = on_skipped
         if self.files and not (snapshot.applied if snapshot.is_live else snapshot.stored):
             self._warn("the files hold no object that matters to Moorage")
+            snapshot.notes.append(notes.NO_OBJECTS)
+        elif not snapshot.all_keys():
+            snapshot.notes.append(notes.NO_OBJECTS)
         return snapshot
 
     def notice_empty_namespace(self, snapshot: Snapshot) -> None:
@@ -101,7 +105,7 @@ class Question:
             self._warn(f"nothing that matters to Moorage is in the namespace {self.namespace}; check -n")
 
     def _warn(self, message: str) -> None:
-        """A check of nothing must not pass."""
+        """With --strict it is an error, so that a pipeline does not pass on an empty input."""
         if self.strict:
             fail(message)
         tell(f"warning: {message}")

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 def status(
     files: options.Files = None,
+    exclude: options.Excluded = None,
     live: options.Live = False,
     watch: Annotated[bool, typer.Option("--watch", "-w", help="Follow the cluster until Ctrl-C.")] = False,
     at: options.At = None,
@@ -36,6 +37,7 @@ def status(
 
     question = Question(
         files=files,
+        excluded=exclude,
         live=live,
         at=at,
         namespace=namespace,

@@ -1,9 +1,10 @@
 """What a family declares. Its watches, CRDs and RBAC are derived from this."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from moorage.families.hooks import AdoptionHooks, OfflineHooks
 from moorage.families.reconciler import Reconciler, Settings
 from moorage.kube.faults import Fault
 from moorage.kube.objects import Kind, Resource
@@ -44,6 +45,8 @@ class Family:
     """What makes an object `Invalid` by itself, beyond its schema."""
     ignored_fields: Callable[[Json], Iterable[Fault]] = lambda _: ()
     """The fields of a manifest, of any kind, that would bear on a decision upstream and that Moorage passes over."""
+    offline: OfflineHooks = field(default_factory=OfflineHooks)
+    adoption: AdoptionHooks | None = None
 
     @property
     def reads(self) -> tuple[Kind[Any], ...]:

@@ -33,7 +33,7 @@ class Pacer:
         if key in self._reconciler.in_flight:
             self._reconciler.wait_for(key)
             return False
-        if self._cooling.get(key, 0) > self._reconciler.now:
+        if key in self._cooling and self._cooling[key] > self._reconciler.now:
             task.at(self._cooling[key], key)
             return False
         return True

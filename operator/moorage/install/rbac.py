@@ -5,14 +5,13 @@ from collections.abc import Iterable
 
 from moorage.catalog import FAMILIES
 from moorage.families.family import Family, Right
-from moorage.install.names import NAME, NAMESPACE, PLACEABLES, SECRET_READER
+from moorage.install.names import NAME, NAMESPACE, SECRET_READER
 from moorage.kube.builtin import DEFINITIONS, SECRETS
 from moorage.kube.crd import FAMILY_LABEL
 from moorage.kube.plain import Json, present
 
 _RBAC = "rbac.authorization.k8s.io"
 _READ = ("get", "list", "watch")
-_ADOPTING_FAMILY = "vreplicas"
 _PROBING_FAMILY = "spaces"
 
 
@@ -52,10 +51,10 @@ def _for_family(family: Family) -> Iterable[Json]:
     # These two grant nothing until an administrator binds the one, or adds to the other.
     if family.name == _PROBING_FAMILY:
         yield _role("ClusterRole", _metadata(SECRET_READER, own), rules=_rules([Right(SECRETS, _READ)]))
-    if family.name == _ADOPTING_FAMILY:
-        selector = {"matchLabels": {"moorage.dev/aggregate-to-placeables": "true"}}
+    if family.adoption:
+        selector = {"matchLabels": {family.adoption.aggregation_label: "true"}}
         aggregation = {"clusterRoleSelectors": [selector]}
-        yield from _granted("ClusterRole", _metadata(PLACEABLES, own), aggregationRule=aggregation)
+        yield from _granted("ClusterRole", _metadata(family.adoption.role, own), aggregationRule=aggregation)
 
 
 def _rules(rights: Iterable[Right]) -> list[Json]:

@@ -1,4 +1,4 @@
-"""What a forecast writes to specs besides targets: defaults, new versions, and the replicas of StatefulSets."""
+"""What a forecast writes to specs besides targets: defaults, new versions, and numbers of replicas."""
 
 from collections.abc import Iterator
 from typing import Any

@@ -1,4 +1,4 @@
-"""What stops a question from being answered."""
+"""The errors that end a command with status 2."""
 
 
 class Unanswerable(Exception):

@@ -19,11 +19,12 @@ from moorage.offline import drains, notes
 from moorage.offline.drains import Progress
 from moorage.offline.forecast import Forecast
 from moorage.offline.plan import Action, Decision, by_name, decide
+from moorage.offline.refusals import Refusals
 
 
 @dataclass
 class Explanation:
-    """Of a demand it has a verdict, and of a target loads."""
+    """That of a demand has a `verdict`, and that of a target has `loads`."""
 
     subject: Key
     conditions: list[Condition] = field(default_factory=list)
@@ -35,7 +36,7 @@ class Explanation:
     """Why a Drain cannot move it."""
     remarks: list[str] = field(default_factory=list)
     loads: list[tuple[Load, dict[Key, int]]] = field(default_factory=list)
-    """Each with what makes it up."""
+    """Each load, with the amount that every object on it takes."""
     drains: list[Progress] = field(default_factory=list)
     blocked: list[Obstacle] = field(default_factory=list)
     later: list[Later] = field(default_factory=list)
@@ -57,10 +58,19 @@ def explain(forecast: Forecast, subject: Key) -> Explanation:
     subject = _demand_behind(forecast, subject)
     on_fields = list(notes.on_object(subject, forecast.cluster.bodies.get(subject, {}), forecast.reconcilers))
     owner = next((it for it in forecast.reconcilers.values() if subject in it.demands()), None)
-    result = _of_demand(forecast, owner, subject) if owner else _of_target(forecast, subject)
+    refusals = Refusals(forecast)
+    result = _of_demand(forecast, owner, subject, refusals) if owner else _of_target(forecast, subject, refusals)
     result.later = [it for each in forecast.reconcilers.values() for it in each.later() if it.subject == subject]
-    result.notes = [*on_fields, *forecast.notes()]
+    result.notes = [*_refused(forecast, subject, refusals), *on_fields, *forecast.notes()]
     return result
+
+
+def _refused(forecast: Forecast, subject: Key, refusals: Refusals) -> Iterator[Note]:
+    """The subject's refusals, and those on the policies beside it. Other demands' do not bear on it."""
+    demand_kinds = {family.demand for family in forecast.reconcilers}
+    for key, note in refusals.notes():
+        if key == subject or (key.kind not in demand_kinds and key.namespace in (subject.namespace, "")):
+            yield note
 
 
 def _conditions(forecast: Forecast, key: Key) -> list[Condition]:
@@ -77,7 +87,7 @@ def _demand_behind(forecast: Forecast, subject: Key) -> Key:
     return subject
 
 
-def _of_demand(forecast: Forecast, reconciler: Reconciler, demand: Key) -> Explanation:
+def _of_demand(forecast: Forecast, reconciler: Reconciler, demand: Key, refusals: Refusals) -> Explanation:
     result = Explanation(demand, stored=reconciler.whereabouts(demand))
     placing = reconciler if isinstance(reconciler, PlacingReconciler) else None
     if placing:
@@ -94,12 +104,13 @@ def _of_demand(forecast: Forecast, reconciler: Reconciler, demand: Key) -> Expla
     if placing:
         forecast.on_write.append(judge_when_decided)
     as_stored = placing.explain(demand) if placing and result.stored.targets else None
-    forecast.run(acknowledge_moves=False)
+    forecast.run(acknowledge_moves=False, refusal=refusals.outcome)
     if demand not in reconciler.demands():
         result.remarks.append("It is being deleted, and nothing holds it up.")
         return result
     obstacle = next((it.message for _, it in drains.blocked(forecast) if it.demand == demand), "")
-    result.decision = decide(reconciler, demand, result.stored, obstacle=obstacle and f"cannot move: {obstacle}")
+    blocked, refusal = obstacle and f"cannot move: {obstacle}", refusals.of_demands.get(demand, "")
+    result.decision = decide(reconciler, demand, result.stored, obstacle=blocked, refusal=refusal)
     result.verdict = result.verdict or as_stored or reconciler.explain(demand)
     result.obstacle = obstacle
     if placing and not result.verdict.assessments:
@@ -130,7 +141,7 @@ def _remarks(family: PlacingReconciler, demand: Key) -> Iterator[str]:
         yield "Decisions stick. The table shows where it would go if it came today."
 
 
-def _of_target(forecast: Forecast, subject: Key) -> Explanation:
+def _of_target(forecast: Forecast, subject: Key, refusals: Refusals) -> Explanation:
     result = Explanation(subject, _conditions(forecast, subject))
     drain = forecast.store.at(DRAINS, subject)
     shown = drains.target_of(drain) if drain else subject
@@ -140,7 +151,7 @@ def _of_target(forecast: Forecast, subject: Key) -> Explanation:
             result.loads.append((load, dict(residents)))
     targets = {shown, *(load.target for load, _ in result.loads)}
     result.drains = [it for it in drains.stored_drains(forecast) if it.target in targets]
-    forecast.run(acknowledge_moves=False)
+    forecast.run(acknowledge_moves=False, refusal=refusals.outcome)
     result.blocked = [obstacle for target, obstacle in drains.blocked(forecast) if target in targets]
     after = [load for reconciler in forecast.reconcilers.values() for load in reconciler.loads_of(shown)]
     if [load.used for load in after] != [load.used for load, _ in result.loads]:

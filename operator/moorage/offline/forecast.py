@@ -7,22 +7,19 @@ from moorage.families.answers import Note
 from moorage.families.family import Family
 from moorage.families.placing import MOVING_FROM, PlacingReconciler
 from moorage.families.reconciler import Reconciler, Settings
-from moorage.families.spaces.reconciler import SpacesReconciler
-from moorage.kube.builtin import STATEFUL_SETS
-from moorage.kube.faults import describe, listed
+from moorage.kube.faults import describe
 from moorage.kube.memory import MemoryCluster, feeding
 from moorage.kube.objects import Key
 from moorage.kube.plain import Json, dig
 from moorage.kube.store import Store
-from moorage.kube.writes import Write
+from moorage.kube.writes import Outcome, Write
 from moorage.moves.annotations import FINISHED
 from moorage.moves.models import DRAINS
 from moorage.offline.snapshot import Snapshot
-from moorage.offline.stand_in import StandIn
 
 
 class Forecast:
-    """When it is made, the reconcilers describe what is stored. Then `apply` changes, and `run`."""
+    """Use it in three steps: ask the reconcilers what is stored, `apply` the changes, and `run` to the end."""
 
     def __init__(self, snapshot: Snapshot, families: Sequence[Family], settings: Settings, now: float) -> None:
         self.snapshot = snapshot
@@ -38,13 +35,13 @@ class Forecast:
 
         kinds = {key.kind for key in snapshot.all_keys()}
         self._families = [family for family in families if kinds.intersection(family.kinds)]
-        read = {kind for family in self._families for kind in family.reads}
-        self._stand_in = StandIn(self.cluster, self.store if STATEFUL_SETS in read else Store())
+        self._builtin_kinds = {kind for family in self._families for kind in family.builtin_kinds}
+        self._stand_ins = [family.offline.stand_in(self.cluster, self.store) for family in self._families]
         for key, body in snapshot.stored.items():
             self.cluster.put(key.kind, body)
         if not snapshot.is_live:
-            self._stand_in.start_missing_pods()
-        self._stand_in.follow_scaling()
+            self._fill_in()
+        self._react()
         self._start()
 
     def apply(self, without: Iterable[Key] = (), drains: Iterable[Json] = ()) -> None:
@@ -57,8 +54,8 @@ class Forecast:
                 if self.cluster.bodies[earlier.key]["spec"]["target"] == drain["spec"]["target"]:
                     self.cluster.remove(earlier.key)
             self.cluster.put(DRAINS, drain)
-        self._stand_in.follow_scaling()
-        self._stand_in.start_missing_pods()
+        self._react()
+        self._fill_in()
         for key in without:
             if key in self.cluster.bodies:
                 self.cluster.remove(key)
@@ -66,17 +63,21 @@ class Forecast:
             # So that the result is that of an operator which finds all these changes at once.
             self._start()
 
-    def run(self, *, acknowledge_moves: bool) -> None:
+    def run(self, *, acknowledge_moves: bool, refusal: Callable[[Write], Outcome | None] = lambda _: None) -> None:
+        """Stores every write that the reconcilers ask for, except those for which `refusal` has an outcome."""
         version = None
         while version != self.cluster.version:
             version = self.cluster.version
             for reconciler in self.reconcilers.values():
                 while write := reconciler.next_write(self.now):
+                    if refused := refusal(write):
+                        reconciler.resolve(write, refused, self.now)
+                        continue
                     reconciler.resolve(write, self.cluster.apply(write, self.now), self.now)
                     for callback in self.on_write:
                         callback(write)
-                    if write.key.kind is STATEFUL_SETS:
-                        self._stand_in.follow_scaling()
+                    if write.key.kind in self._builtin_kinds:
+                        self._react()
                     elif acknowledge_moves and write.takes and write.notices:
                         self._acknowledge(write.key)
                 if acknowledge_moves and isinstance(reconciler, PlacingReconciler):
@@ -85,22 +86,25 @@ class Forecast:
                             self._acknowledge(holder.key)
 
     def notes(self) -> Iterator[Note]:
-        """What the reader must know of how the forecast differs from a cluster."""
+        """Where the forecast may differ from what a cluster would do."""
         yield from self.snapshot.notes
-        for key, reason in self._stand_in.reasons.items():
-            text = f"{key} {reason}, so all its pods count as ready; those that do not exist yet have no zone."
-            yield Note("assumed pods", text)
-        for reconciler in self.reconcilers.values():
-            unprobed = reconciler.closed_for_want_of_a_probe() if isinstance(reconciler, SpacesReconciler) else ()
-            if names := sorted(key.qualified_name for key in unprobed):
-                yield Note(
-                    "probes", f"Closed only for want of a probe, which only the operator makes: {listed(names)}."
-                )
+        for stand_in in self._stand_ins:
+            yield from stand_in.notes()
+        for family, reconciler in self.reconcilers.items():
+            yield from family.offline.caveats(reconciler)
         for key in self._unreadable:
             if unreadable := self.store.unreadable(key):
                 yield Note(
                     "unreadable objects", f"{key} cannot be read, and is left out: {describe(unreadable.faults)}"
                 )
+
+    def _fill_in(self) -> None:
+        for stand_in in self._stand_ins:
+            stand_in.fill_in()
+
+    def _react(self) -> None:
+        for stand_in in self._stand_ins:
+            stand_in.react()
 
     def _acknowledge(self, key: Key) -> None:
         if dig(self.cluster.bodies.get(key), "metadata", "annotations", MOVING_FROM):

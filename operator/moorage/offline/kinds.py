@@ -1,4 +1,4 @@
-"""Which kinds matter, what people call them, and what is a slip for one of them."""
+"""The kinds that Moorage reads, the names that kubectl takes for them, and their misspellings."""
 
 import unicodedata
 from functools import cache
@@ -8,14 +8,22 @@ from rapidfuzz import fuzz
 from rapidfuzz.distance import OSA
 
 from moorage.catalog import CUSTOM_KINDS, FAMILIES
+from moorage.families.hooks import AdoptionHooks
 from moorage.kube.builtin import NODES, PODS, STATEFUL_SETS
 from moorage.kube.faults import Fault
 from moorage.kube.objects import Kind
+from moorage.kube.plain import Json, dig
 
 KINDS: tuple[Kind[Any], ...] = tuple(dict.fromkeys(kind for family in FAMILIES for kind in family.reads))
 
 _BUILTIN_SHORT_NAMES: dict[Kind[Any], tuple[str, ...]] = {NODES: ("no",), PODS: ("po",), STATEFUL_SETS: ("sts",)}
 _GROUPS = {kind.group for kind in KINDS}
+_ADOPTIONS = [family.adoption for family in FAMILIES if family.adoption]
+
+
+def adoption_of(body: Json) -> AdoptionHooks | None:
+    """The hooks of the family whose adoption label the object has, if any."""
+    return next((it for it in _ADOPTIONS if dig(body, "metadata", "labels", it.label) is not None), None)
 
 
 def api_versions(kind: Kind[Any]) -> list[str]:
@@ -35,7 +43,7 @@ def names_of(kind: Kind[Any]) -> tuple[str, ...]:
 
 @cache
 def identify(api_version: str, name: str) -> Kind[Any] | Fault | None:
-    """The kind, or the slip that keeps it from being one that matters, or None if it is another's."""
+    """The kind if Moorage reads it, a fault if it is a misspelling of such a kind, and otherwise None."""
     if (api_version, name) in _BY_TYPE:
         return _BY_TYPE[api_version, name]
     for kind in sorted(KINDS, key=lambda it: OSA.distance(it.name, name)):

@@ -9,11 +9,10 @@ from typing import Any
 
 from moorage.families.answers import Note
 from moorage.families.family import Family
-from moorage.families.vreplicas.adoption import adopted_kind
-from moorage.families.vreplicas.models import POOLS
+from moorage.families.hooks import AdoptionHooks
 from moorage.kube.builtin import DEFINITIONS
 from moorage.kube.objects import Kind
-from moorage.kube.plain import Json, dig
+from moorage.kube.plain import Json
 from moorage.offline.errors import Unanswerable
 from moorage.offline.manifests import Manifest
 from moorage.offline.snapshot import Snapshot
@@ -47,7 +46,7 @@ class LiveCluster:
         self._families = families
         self._store = ObservedStore(never_written=())
         self._kinds: dict[Kind[Any], Kind[Any]] = {}
-        """Those that are listed, each with the whole kind of which it may be a part."""
+        """Maps each listed kind to the one that its objects are stored under: they differ if one name was listed."""
         self._absent: set[Kind[Any]] = set()
         self._forbidden: set[Kind[Any]] = set()
         self._definitions: dict[str, Kind[Any]] = {}
@@ -56,14 +55,18 @@ class LiveCluster:
         """Pods and Nodes are many, so they are listed only for a family that has objects."""
         for family in self._families:
             await self._list_all((*family.kinds, *family.shared_kinds))
+            for kind in family.optional_kinds:
+                await self._list(kind, kind, may_be_forbidden=True)
             in_files = any(manifest.kind in family.kinds for manifest in to_be_applied)
             if in_files or any(self._store.all(kind) for kind in family.kinds):
                 await self._list_all(kind for kind in family.builtin_kinds if kind is not DEFINITIONS)
         if not self._kinds and not to_be_applied:
             raise Unanswerable(f"{self._api.credentials.server} has none of these CRDs; install Moorage, or pass -f")
-        pools = [*self._bodies(POOLS), *(manifest.body for manifest in to_be_applied if manifest.kind is POOLS)]
-        for name in _adopted_crds(pools):
-            await self._list_adopted(name)
+        for adoption in filter(None, (family.adoption for family in self._families)):
+            from_files = (manifest.body for manifest in to_be_applied if manifest.kind is adoption.policy_kind)
+            for policy in (*self._bodies(adoption.policy_kind), *from_files):
+                for name in adoption.crds_named(policy):
+                    await self._list_adopted(name, adoption)
         stored = {whole.key_of(body): body for kind, whole in self._kinds.items() for body in self._bodies(kind)}
         return Snapshot(is_live=True, stored=stored, forbidden=set(self._forbidden), notes=list(self._notes()))
 
@@ -107,26 +110,20 @@ class LiveCluster:
                 else:
                     raise
 
-    async def _list_adopted(self, crd: str) -> None:
+    async def _list_adopted(self, crd: str, adoption: AdoptionHooks) -> None:
         one = self._definitions.setdefault(crd, replace(DEFINITIONS, only_name=crd))
         await self._list(one, DEFINITIONS)
         for body in self._bodies(one):
-            if (definition := DEFINITIONS.read(body)).namespaced and definition.group != POOLS.group:
-                await self._list(adopted_kind(definition), adopted_kind(definition), may_be_forbidden=True)
+            if (definition := DEFINITIONS.read(body)).namespaced and definition.group != adoption.policy_kind.group:
+                kind = adoption.kind_of(definition)
+                await self._list(kind, kind, may_be_forbidden=True)
 
     def _bodies(self, kind: Kind[Any]) -> list[Json]:
         return [whole.body for whole in self._store.all(kind)]
 
     def _notes(self) -> Iterator[Note]:
         for kind in self._forbidden:
-            text = f"You may not list {kind.crd_name}, so what they hold is taken from their pools' status."
-            yield Note("forbidden kinds", text)
+            instead = "the answer is as if there were none" if kind.custom else "their last reported loads are used"
+            yield Note("forbidden kinds", f"You may not list {kind.crd_name}, so {instead}.")
         if stale := [kind.plural for kind in self._kinds if not self._store.is_listed(kind)]:
             yield Note("input", f"The cluster does not answer, so this may be out of date: {', '.join(stale)}.")
-
-
-def _adopted_crds(pools: Iterable[Json]) -> list[str]:
-    """A pool from a file has not been checked yet."""
-    lists = (dig(pool, "spec", "adopt") for pool in pools)
-    names = (dig(item, "crd") for items in lists if isinstance(items, list) for item in items)
-    return list(dict.fromkeys(name for name in names if isinstance(name, str) and name))

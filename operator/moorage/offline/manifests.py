@@ -1,18 +1,20 @@
-"""The objects in the user's files that matter to Moorage, each with where it stands."""
+"""The objects in the user's files that matter to Moorage, each with its file and line."""
 
+import glob
 import re
+import shlex
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import PurePath
 from typing import Any, NamedTuple
 
-from moorage.families.vreplicas.models import POOL_LABEL
 from moorage.kube.faults import Fault
 from moorage.kube.objects import Kind
 from moorage.kube.plain import Json, Steps, dig
 from moorage.offline import kinds
 from moorage.offline.documents import Budget, Document, parse
 from moorage.offline.errors import Malformed
-from moorage.offline.files import MOST_BYTES, read_files
+from moorage.offline.files import MOST_BYTES, STANDARD_INPUT_NAME, read_files
 
 
 class FileFault(NamedTuple):
@@ -32,7 +34,7 @@ class FileFault(NamedTuple):
 
 class Manifest(NamedTuple):
     kind: Kind[Any] | None
-    """None for an object of another's kind that is labelled for a PodPool."""
+    """None for a kind of another project."""
     body: Json
     file: str
     document: Document
@@ -55,13 +57,13 @@ class Manifest(NamedTuple):
 class Reader:
     """Yields the manifests that Moorage reads. Afterwards, its fields say what else the files held."""
 
-    def __init__(self, arguments: Iterable[str]) -> None:
-        self._files = read_files(arguments)
+    def __init__(self, arguments: Iterable[str], excluded: Sequence[str] = ()) -> None:
+        self._files = read_files(arguments, excluded)
         self._budget = Budget(MOST_BYTES - sum(len(content) for _, content in self._files))
         self.skipped: Counter[str] = Counter()
         self.on_skip: list[Callable[[Manifest], None]] = []
         self.slips: list[FileFault] = []
-        """Objects that are nearly of a kind that matters."""
+        """Objects whose kind or apiVersion is a misspelling of one that Moorage reads."""
         self.broken: list[FileFault] = []
         """Files and documents that hold no Kubernetes object."""
 
@@ -74,13 +76,15 @@ class Reader:
                     if document.value is not None:
                         yield from self._objects(file, document, (), document.value)
             except Malformed as error:
-                self.broken.append(FileFault(file, error.line, "", "", "", str(error)))
+                advice = _how_to_exclude(file) if b"{{" in content else ""  # a chart's template
+                self.broken.append(FileFault(file, error.line, "", "", "", f"{error}{advice}"))
 
     def _objects(self, file: str, document: Document, steps: Steps, body: Any) -> Iterator[Manifest]:
         api_version, name = dig(body, "apiVersion"), dig(body, "kind")
         if not name or not isinstance(name, str):
             problem = "this is no Kubernetes object: it has no kind" if isinstance(body, dict) else _not_a_map(body)
-            self.broken.append(FileFault(file, document.line_of(steps), "", "", "", problem))
+            advice = "" if steps else _how_to_exclude(file)
+            self.broken.append(FileFault(file, document.line_of(steps), "", "", "", problem + advice))
         elif "items" in body and isinstance(body["items"], list | None):
             # To kubectl, whatever has items is a list. The API server leaves the type out of the items of its own.
             inherited = {"apiVersion": api_version, "kind": name.removesuffix("List")} if name.endswith("List") else {}
@@ -101,8 +105,14 @@ class Reader:
 
 def _matters(kind: Kind[Any] | None, body: Json) -> bool:
     if kind is None:
-        return dig(body, "metadata", "labels", POOL_LABEL) is not None
+        return kinds.adoption_of(body) is not None
     return not kind.only_name or dig(body, "metadata", "name") == kind.only_name
+
+
+def _how_to_exclude(file: str) -> str:
+    if file == STANDARD_INPUT_NAME:
+        return ""
+    return f"; to leave the file out, pass --exclude {shlex.quote(glob.escape(PurePath(file).name))}"
 
 
 def _not_a_map(value: Any) -> str:

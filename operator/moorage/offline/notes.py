@@ -8,10 +8,12 @@ from moorage.families.answers import Note
 from moorage.families.family import Family
 from moorage.kube.faults import Fault
 from moorage.kube.objects import Key
-from moorage.kube.plain import Json
+from moorage.kube.plain import Json, field_path
 from moorage.offline.manifests import Manifest
+from moorage.offline.near_misses import near_misses
 
 MOST_OF_A_SORT = 20
+NO_OBJECTS = Note("input", "The input holds no object that matters to Moorage.")
 
 
 def on_manifest(manifest: Manifest, families: Iterable[Family]) -> Iterator[Note]:
@@ -22,7 +24,9 @@ def on_manifest(manifest: Manifest, families: Iterable[Family]) -> Iterator[Note
 
 
 def on_object(key: Key, body: Json, families: Iterable[Family]) -> Iterator[Note]:
-    """The fields of a stored object that are not honoured."""
+    """The fields of a stored object that are misspelt, or not honoured."""
+    for miss in near_misses(key.kind, body):
+        yield Note("near misses", f"{key}: {field_path(miss.steps)}: {miss.message}", key.namespace)
     if "kind" not in body:  # only a CRD's lists give each item its type
         body = {"apiVersion": key.kind.api_version, "kind": key.kind.name} | body
     for family in families:

@@ -1,4 +1,4 @@
-"""A snapshot at a glance: the stored loads, what has no place and why, and the Drains."""
+"""What `status` shows: the stored loads, what has no place and why, and the Drains."""
 
 from collections import defaultdict
 from dataclasses import dataclass
@@ -10,6 +10,7 @@ from moorage.offline import drains
 from moorage.offline.drains import Progress
 from moorage.offline.forecast import Forecast
 from moorage.offline.plan import Action, all_loads, by_name, decide, policy_problems
+from moorage.offline.refusals import Refusals
 
 _QUEUED = "there is room, and the operator has yet to decide"
 
@@ -36,18 +37,23 @@ def overview(forecast: Forecast, namespace: str | None) -> Overview:
     loads = [load for load in all_loads(forecast) if is_shown(load.target)]
     progress = [it for it in drains.stored_drains(forecast) if is_shown(it.target)]
     stored = {key: it.whereabouts(key) for it in forecast.reconcilers.values() for key in it.demands() if is_shown(key)}
-    forecast.run(acknowledge_moves=False)
+    refusals = Refusals(forecast)
+    forecast.run(acknowledge_moves=False, refusal=refusals.outcome)
 
     by_cause: defaultdict[str, list[Key]] = defaultdict(list)
     placed = 0
     for reconciler in forecast.reconcilers.values():
         for key in sorted(filter(is_shown, reconciler.demands()), key=by_name):
-            decision = decide(reconciler, key, stored[key])
+            decision = decide(reconciler, key, stored[key], refusal=refusals.of_demands.get(key, ""))
             if decision is None or decision.action in (Action.MOVE, Action.UPDATE):
                 placed += bool(stored[key].targets)
             elif decision.action is Action.PLACE:
                 by_cause[_QUEUED].append(key)
             else:
-                by_cause[("invalid: " if decision.action is Action.INVALID else "") + decision.message].append(key)
+                # Without the demand's own name, those that are refused for one cause form one group.
+                cause = decision.message.replace(f"{key} could not", "it could not", 1)
+                by_cause[("invalid: " if decision.action is Action.INVALID else "") + cause].append(key)
     waiting = sorted((Waiting(*pair) for pair in by_cause.items()), key=lambda it: -len(it.demands))
-    return Overview(loads, placed, waiting, progress, [*forecast.notes(), *policy_problems(forecast)])
+    told = {key for group in waiting for key in group.demands if key in refusals.of_demands}
+    refused = [note for key, note in refusals.notes() if is_shown(key) and key not in told]
+    return Overview(loads, placed, waiting, progress, [*refused, *forecast.notes(), *policy_problems(forecast)])

@@ -9,7 +9,6 @@ from moorage.families.answers import NOWHERE, Later, Load, Note, Whereabouts
 from moorage.families.placing import PlacingReconciler
 from moorage.families.reconciler import Reconciler
 from moorage.kube import conditions
-from moorage.kube.builtin import STATEFUL_SETS
 from moorage.kube.conditions import READY
 from moorage.kube.faults import listed
 from moorage.kube.objects import Key
@@ -19,10 +18,10 @@ from moorage.offline import drains, notes
 from moorage.offline.edits import SpecEdits
 from moorage.offline.errors import Unanswerable
 from moorage.offline.forecast import Forecast
+from moorage.offline.refusals import WRITE_REFUSED, Refusals
 
-_BROKEN_REFERENCES = ("ToolchainClusterNotFound", "TargetNotFound", "StatefulSetNotFound", "Conflict", "Ignored")
-_PROBLEMS = {READY: (*_BROKEN_REFERENCES, "TooLarge"), "Adopting": None, "Autoscaling": None}
-"""The conditions of policies that a reader would miss, with their reasons. None stands for all."""
+_PROBLEMS_OF_MOVES = {READY: ("TargetNotFound", "TooLarge")}
+"""As `OfflineHooks.problems`, for Drains and exports."""
 
 
 class Action(StrEnum):
@@ -62,7 +61,7 @@ class Plan:
         return any(decision.action in (Action.WAIT, Action.INVALID) for decision in self.decisions)
 
     def within(self, namespace: str) -> "Plan":
-        """A target's tenants can be in other namespaces, and those whom the question displaces are never hidden."""
+        """The part about one namespace. Demands on a drained or lost target are kept, whatever their namespace."""
         shown = namespace, ""
         decisions = [it for it in self.decisions if it.subject.namespace in shown or it.subject in self.displaced]
         named = {name for it in decisions for name in (*it.before.targets, *it.after.targets)}
@@ -89,6 +88,7 @@ def make_plan(forecast: Forecast, without: Collection[Key] = (), new_drains: Col
     _require_targets(forecast, new_drains)
     on_fields = [it for pair in forecast.cluster.bodies.items() for it in notes.on_object(*pair, forecast.reconcilers)]
     on_fields += forecast.snapshot.notes_on_skipped
+    on_refusals = [note for _, note in Refusals(forecast).notes()]
     forecast.run(acknowledge_moves=True)
     on_outcome = [it for reconciler in forecast.reconcilers.values() for it in reconciler.notes(was)]
 
@@ -114,6 +114,7 @@ def make_plan(forecast: Forecast, without: Collection[Key] = (), new_drains: Col
             *forecast.notes(),
             *policy_problems(forecast),
             *_left_behind(forecast, without),
+            *on_refusals,
             *on_outcome,
             *on_fields,
             *forecast.snapshot.notes_on_skipped,
@@ -146,11 +147,13 @@ def all_loads(forecast: Forecast) -> Iterator[Load]:
 
 
 def decide(
-    reconciler: Reconciler, key: Key, before: Whereabouts, edits: str = "", obstacle: str = ""
+    reconciler: Reconciler, key: Key, before: Whereabouts, edits: str = "", obstacle: str = "", refusal: str = ""
 ) -> Decision | None:
-    """What has become of a demand, or None if it is well and as it was."""
+    """What the forecast has done with a demand, or None if it is unchanged and has no problem."""
     after, scheduled = reconciler.whereabouts(key), reconciler.scheduled(key)
     message = scheduled.message if scheduled else ""
+    if refusal and not (scheduled and (scheduled.status == "True" or scheduled.reason == "Invalid")):
+        return Decision(key, Action.WAIT, before, after, refusal)
     if scheduled and scheduled.reason in ("Invalid", "Unschedulable") and not _is_leaving(reconciler, key):
         return Decision(key, Action.INVALID if scheduled.reason == "Invalid" else Action.WAIT, before, after, message)
     if obstacle:
@@ -168,9 +171,12 @@ def decide(
 
 def policy_problems(forecast: Forecast) -> Iterator[Note]:
     for key, status in _policies(forecast):
-        for type_, reasons in _PROBLEMS.items():
+        owners = (family for family in forecast.reconcilers if key.kind in (*family.kinds, *family.optional_kinds))
+        for type_, reasons in next((it.offline.problems for it in owners), _PROBLEMS_OF_MOVES).items():
             found = conditions.find(status, type_)
-            if found and found["status"] == "False" and (reasons is None or found.get("reason") in reasons):
+            if found is None or found.get("reason") == WRITE_REFUSED:  # `Refusals` tells of those
+                continue
+            if found["status"] == "False" and (reasons is None or found.get("reason") in reasons):
                 yield Note(f"{key.kind.name} {found.get('reason')}", f"{key}: {found.get('message')}")
 
 
@@ -179,13 +185,15 @@ def _about_policies(forecast: Forecast, edits: Mapping[Key, str]) -> Iterator[De
         if (ready := conditions.find(status, READY)) and ready.get("reason") == "Invalid":
             yield Decision(key, Action.INVALID, NOWHERE, NOWHERE, ready.get("message", ""))
     for key, message in edits.items():
-        if key.kind is STATEFUL_SETS and message:
+        if message and any(key.kind in family.builtin_kinds for family in forecast.reconcilers):
             yield Decision(key, Action.UPDATE, NOWHERE, NOWHERE, message)
 
 
 def _policies(forecast: Forecast) -> Iterator[tuple[Key, Mapping[str, Any]]]:
     families = forecast.reconcilers
-    kinds = dict.fromkeys(it for family in families for it in (*family.kinds, *family.shared_kinds))
+    kinds = dict.fromkeys(
+        it for family in families for it in (*family.kinds, *family.optional_kinds, *family.shared_kinds)
+    )
     for kind in (it for it in kinds if it.has_status and all(it is not family.demand for family in families)):
         for resource in sorted(forecast.store.all(kind), key=lambda it: by_name(it.key)):
             yield resource.key, resource.status

@@ -7,6 +7,7 @@ from rapidfuzz import fuzz, process
 
 from moorage.kube.faults import listed
 from moorage.kube.objects import Key, Kind
+from moorage.offline.drains import TARGET_KINDS
 from moorage.offline.errors import Unanswerable
 from moorage.offline.kinds import KINDS, names_of
 
@@ -46,7 +47,8 @@ def parse_reference(*words: str) -> Reference:
     parts = "/".join(words).split("/")
     if len(parts) != 2 or not all(parts):
         advice = "; give a namespace with -n" if len(parts) > 2 else ""
-        raise Unanswerable(f'"{" ".join(words)}" is not KIND/NAME, such as toolchaincluster/west{advice}')
+        example = f"{TARGET_KINDS[0].name.lower()}/west"
+        raise Unanswerable(f'"{" ".join(words)}" is not KIND/NAME, such as {example}{advice}')
     return Reference(*parts)
 
 

@@ -8,12 +8,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from moorage.families.answers import Note
-from moorage.families.vreplicas.adoption import adopted_kind
 from moorage.kube.builtin import DEFINITIONS
 from moorage.kube.objects import Key, Kind
 from moorage.kube.plain import Json, dig, merged
 from moorage.kube.times import format_time, parse_time
-from moorage.offline import admission
+from moorage.offline import admission, kinds
 from moorage.offline.errors import Unanswerable
 from moorage.offline.manifests import FileFault, Manifest
 from moorage.offline.structure import SchemaFault, defaulter
@@ -28,7 +27,7 @@ class Snapshot:
     is_live: bool = False
     stored: dict[Key, Json] = field(default_factory=dict)
     applied: dict[Key, Json] = field(default_factory=dict)
-    """What the files make of the cluster's objects. Without a cluster, the files are what is stored."""
+    """The objects that the files create or change in a live cluster. Without one, the files go in `stored`."""
     forbidden: set[Kind[Any]] = field(default_factory=set)
     """Adopted kinds that the user may not list."""
     skipped: Counter[str] = field(default_factory=Counter)
@@ -45,7 +44,7 @@ class Snapshot:
 
 
 class Applier:
-    """Takes manifests into a snapshot as `kubectl apply` would, so of two for one object the later counts."""
+    """Takes manifests into a snapshot as `kubectl apply` would, so a later one changes an earlier one."""
 
     def __init__(self, snapshot: Snapshot, namespace: str) -> None:
         self._snapshot = snapshot
@@ -69,7 +68,7 @@ class Applier:
         return self._refusals
 
     def _apply_adopted(self, manifests: list[Manifest]) -> None:
-        """Last, as their CRDs may come later in the input."""
+        """These are applied last, as their CRDs may come later in the input."""
         keys = (key for key in self._snapshot.all_keys() if key.kind is DEFINITIONS) if manifests else ()
         definitions = {_defined(body): body for key in keys if (body := self._snapshot.body(key))}
         defaulters: dict[tuple[Kind[Any], str], Callable[[Json], Json]] = {}
@@ -77,10 +76,11 @@ class Applier:
             group, _, version = str(manifest.body.get("apiVersion")).rpartition("/")
             definition = definitions.get((group, manifest.body["kind"]))
             versions = dig(definition, "spec", "versions") or ()
-            if definition is None or not any(it.get("storage") for it in versions):
+            adoption = kinds.adoption_of(manifest.body)
+            if adoption is None or definition is None or not any(it.get("storage") for it in versions):
                 self._snapshot.skipped[manifest.body["kind"]] += 1
                 continue
-            kind = adopted_kind(DEFINITIONS.read(definition))
+            kind = adoption.kind_of(DEFINITIONS.read(definition))
             if (kind, version) not in defaulters:
                 schemas = (dig(it, "schema", "openAPIV3Schema") for it in versions if it["name"] == version)
                 defaulters[kind, version] = defaulter(next(schemas, None))

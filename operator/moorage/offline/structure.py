@@ -25,6 +25,8 @@ _BITS = {"int32": 31, "int64": 63}
 
 
 class SchemaFault(NamedTuple):
+    """A fault that a schema finds. Its field is given as steps, so that its line can be looked up."""
+
     steps: Steps
     message: str
     needs_quotes: bool = False

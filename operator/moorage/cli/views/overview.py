@@ -1,4 +1,4 @@
-"""A snapshot at a glance, for people."""
+"""What `status` prints for people."""
 
 from collections import Counter
 from collections.abc import Sequence

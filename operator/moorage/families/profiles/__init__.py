@@ -2,6 +2,7 @@
 
 from moorage.families.family import EDIT, Family, Right, status_of
 from moorage.families.profiles.catalogue import Catalogue
+from moorage.families.profiles.hooks import OFFLINE
 from moorage.families.profiles.ignored import not_honoured
 from moorage.families.profiles.profile_model import PROFILES, Profile
 from moorage.families.profiles.reconciler import IN_USE, ProfilesReconciler
@@ -19,6 +20,7 @@ FAMILY = Family(
     tenant_writes=(Right(SHOOTS, EDIT),),
     finalizers=((PROFILES, IN_USE), (SEEDS, IN_USE)),
     ignored_fields=not_honoured,
+    offline=OFFLINE,
     reconciler=ProfilesReconciler,
     faults=lambda resource: Catalogue(resource).faults if isinstance(resource, Profile) else [],
 )

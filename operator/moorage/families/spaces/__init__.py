@@ -1,6 +1,7 @@
 """KubeSaw: Spaces go to member clusters by role, count and memory."""
 
 from moorage.families.family import EDIT, Family, Right, status_of
+from moorage.families.spaces.hooks import OFFLINE
 from moorage.families.spaces.models import CLUSTERS, CONFIGS, SPACES
 from moorage.families.spaces.reconciler import SpacesReconciler
 
@@ -11,5 +12,6 @@ FAMILY = Family(
     kinds=(CONFIGS, CLUSTERS, SPACES),
     writes=(*status_of(CONFIGS, CLUSTERS, SPACES), Right(SPACES, ("patch",))),
     tenant_writes=(Right(SPACES, EDIT),),
+    offline=OFFLINE,
     reconciler=SpacesReconciler,
 )

@@ -1,6 +1,7 @@
 """Landscaper Service: deployments get an Instance on the config that the rules choose."""
 
 from moorage.families.family import EDIT, Family, Right, status_of
+from moorage.families.targets.hooks import OFFLINE
 from moorage.families.targets.models import CONFIGS, DEPLOYMENTS, INSTANCES, SCHEDULINGS, Scheduling
 from moorage.families.targets.reconciler import TargetsReconciler
 from moorage.families.targets.scheduling import Rulebook
@@ -16,6 +17,7 @@ FAMILY = Family(
         Right(DEPLOYMENTS, ("update",), "finalizers"),  # some clusters ask this of who sets blockOwnerDeletion
     ),
     tenant_writes=(Right(DEPLOYMENTS, EDIT),),
+    offline=OFFLINE,
     reconciler=TargetsReconciler,
     faults=lambda resource: Rulebook(resource).faults if isinstance(resource, Scheduling) else [],
 )

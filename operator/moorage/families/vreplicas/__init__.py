@@ -1,6 +1,7 @@
 """Knative: virtual replicas are spread over the pods of a StatefulSet."""
 
 from moorage.families.family import EDIT, Family, Right, status_of
+from moorage.families.vreplicas.hooks import ADOPTION, OFFLINE
 from moorage.families.vreplicas.models import PLACEABLES, POOLS
 from moorage.families.vreplicas.reconciler import VReplicasReconciler
 from moorage.kube.builtin import DEFINITIONS, NODES, PODS, STATEFUL_SETS
@@ -17,5 +18,7 @@ FAMILY = Family(
         Right(PLACEABLES, ("get", "update", "patch"), "scale"),
         Right(POOLS, EDIT),
     ),
+    offline=OFFLINE,
+    adoption=ADOPTION,
     reconciler=VReplicasReconciler,
 )

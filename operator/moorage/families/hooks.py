@@ -1,0 +1,72 @@
+"""What a family can tell the commands that ask, so that they need not know it. Every part is optional."""
+
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from moorage.families.answers import Note
+from moorage.kube.builtin import Definition
+from moorage.kube.memory import MemoryCluster
+from moorage.kube.objects import Key, Kind
+from moorage.kube.plain import Json
+from moorage.kube.store import Store
+
+
+class StandIn:
+    """Does in a forecast what other controllers would do in a cluster. This one does nothing."""
+
+    def __init__(self, cluster: MemoryCluster, store: Store) -> None:
+        self.cluster, self.store = cluster, store
+
+    def fill_in(self) -> None:
+        """Adds the objects that a cluster would have made, and that files leave out."""
+
+    def react(self) -> None:
+        """Called at the start, after the user's changes, and after each write to a built-in kind."""
+
+    def notes(self) -> Iterable[Note]:
+        """What it has assumed."""
+        return ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class FieldNames:
+    """The names in the spec of a kind that keeps unknown fields, for telling which are misspelt.
+
+    Both maps go from a place, such as `spec.workers[]`, to the names there, with spaces between them.
+    """
+
+    upstream: Mapping[str, str] = field(default_factory=dict)
+    """The upstream project's own. These are never taken for misspellings."""
+    undescribed: Mapping[str, str] = field(default_factory=dict)
+    """Those that Moorage reads, and that the CRD's schema does not describe."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class OfflineHooks:
+    stand_in: type[StandIn] = StandIn
+    caveats: Callable[[Any], Iterable[Note]] = lambda _: ()
+    """Given the family's reconciler, says what only the running operator could know."""
+    refusal: Callable[[Store, Key], str] = lambda _store, _demand: ""
+    """Why a demand cannot be written, where the operator has stored that under another reason than `WriteRefused`."""
+    problems: Mapping[str, Collection[str] | None] = field(default_factory=dict)
+    """The conditions of policies that get a note while False, each with the reasons that count. None means all."""
+    field_names: Mapping[Kind[Any], FieldNames] = field(default_factory=dict)
+    namespaces_are_separate: bool = False
+    """Whether demands use only the targets of their own namespace."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class AdoptionHooks:
+    """For a family whose policies make demands of other projects' objects."""
+
+    label: str
+    """The label that such an object must have."""
+    policy_kind: Kind[Any]
+    crds_named: Callable[[Json], Iterable[str]]
+    """The CRDs that a policy asks to adopt. Its body has not been checked."""
+    kind_of: Callable[[Definition], Kind[Any]]
+    role: str
+    """The name of the operator's ClusterRole for adopted kinds."""
+    aggregation_label: str
+    """Administrators add to that role by putting this label on a ClusterRole of theirs."""

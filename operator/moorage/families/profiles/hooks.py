@@ -1,0 +1,94 @@
+"""Gardener's field names, so that the commands that ask can tell a misspelt field from one that is only passed over.
+
+They are those of gardener/gardener, pkg/apis/core/v1beta1, older releases included. Only the places where Moorage
+reads something are listed.
+"""
+
+from moorage.families.hooks import FieldNames, OfflineHooks
+from moorage.families.profiles.seed_model import SEEDS
+from moorage.families.profiles.shoot_model import SHOOTS
+
+_WORKER = "spec.provider.workers[]"
+_KUBELETS = "spec.kubernetes.kubelet", f"{_WORKER}.kubernetes.kubelet"
+_RESERVED = tuple(f"{kubelet}.kubeReserved" for kubelet in _KUBELETS)
+_KUBELET_FIELDS = """
+    containerLogMaxFiles containerLogMaxSize cpuCFSQuota cpuManagerPolicy evictionHard evictionMaxPodGracePeriod
+    evictionMinimumReclaim evictionPressureTransitionPeriod evictionSoft evictionSoftGracePeriod failSwapOn
+    featureGates imageGCHighThresholdPercent imageGCLowThresholdPercent imageMaximumGCAge imageMinimumGCAge
+    imagePullProgressDeadline kubeReserved maxParallelImagePulls maxPods memorySwap podPidsLimit protectKernelDefaults
+    registryBurst registryPullQPS seccompDefault serializeImagePulls streamingConnectionIdleTimeout systemReserved
+"""
+
+_SHOOT = FieldNames(
+    upstream={
+        "spec": """
+            accessRestrictions addons cloudProfile cloudProfileName controlPlane credentialsBindingName dns
+            exposureClassName extensions hibernation kubernetes maintenance monitoring networking provider purpose
+            region resources schedulerName secretBindingName seedName seedSelector systemComponents tolerations
+        """,
+        "spec.accessRestrictions[]": "name options",
+        "spec.dns": "domain providers",
+        "spec.kubernetes": """
+            allowPrivilegedContainers clusterAutoscaler enableStaticTokenKubeconfig etcd kubeAPIServer
+            kubeControllerManager kubeProxy kubeScheduler kubelet version verticalPodAutoscaler
+        """,
+        "spec.maintenance": "autoRotation autoUpdate confineSpecUpdateRollout timeWindow",
+        "spec.networking": "ipFamilies nodes pods providerConfig services type",
+        "spec.provider": "controlPlaneConfig infrastructureConfig type workers workersSettings",
+        _WORKER: """
+            annotations caBundle clusterAutoscaler controlPlane cri dataVolumes kubeletDataVolumeName kubernetes labels
+            machine machineControllerManager maxSurge maxUnavailable maximum minimum name priority providerConfig
+            sysctls systemComponents taints updateStrategy volume zones
+        """,
+        f"{_WORKER}.cri.containerRuntimes[]": "providerConfig type",
+        f"{_WORKER}.machine.image": "name providerConfig version",
+        f"{_WORKER}.volume": "encrypted name size type",
+        **dict.fromkeys(_KUBELETS, _KUBELET_FIELDS),
+        **dict.fromkeys(_RESERVED, "cpu ephemeralStorage memory pid"),
+    },
+    undescribed={
+        "spec": "accessRestrictions controlPlane dns schedulerName",
+        "spec.accessRestrictions[]": "name",
+        "spec.controlPlane": "highAvailability zones",
+        "spec.controlPlane.highAvailability": "failureTolerance",
+        "spec.controlPlane.highAvailability.failureTolerance": "type",
+        "spec.dns": "domain",
+        "spec.kubernetes": "kubelet",
+        "spec.networking": "ipFamilies",
+        _WORKER: "kubernetes minimum updateStrategy",
+        f"{_WORKER}.kubernetes": "kubelet version",
+        f"{_WORKER}.machine": "architecture",
+        f"{_WORKER}.volume": "size",
+        **dict.fromkeys(_KUBELETS, "kubeReserved"),
+        **dict.fromkeys(_RESERVED, "cpu memory"),
+    },
+)
+_SEED = FieldNames(
+    upstream={
+        "spec": """
+            accessRestrictions backup dns extensions ingress networks provider resources secretRef settings taints
+            volume
+        """,
+        "spec.dns": "defaults ingressDomain internal provider",
+        "spec.dns.defaults[]": "credentialsRef domain type zone",
+        "spec.dns.internal": "credentialsRef domain type zone",
+        "spec.networks": "blockCIDRs ipFamilies nodes pods services shootDefaults",
+        "spec.provider": "providerConfig region type zones",
+        "spec.settings": """
+            dependencyWatchdog excessCapacityReservation loadBalancerServices ownerChecks scheduling shootDNS
+            topologyAwareRouting verticalPodAutoscaler zoneSelection
+        """,
+    },
+    undescribed={
+        "spec": "accessRestrictions backup dns",
+        "spec.accessRestrictions[]": "name",
+        "spec.dns": "defaults internal",
+        "spec.dns.defaults[]": "domain",
+        "spec.dns.internal": "domain",
+        "spec.provider": "zones",
+        "spec.settings": "zoneSelection",
+        "spec.settings.zoneSelection": "mode",
+    },
+)
+
+OFFLINE = OfflineHooks(field_names={SHOOTS: _SHOOT, SEEDS: _SEED})

@@ -1,0 +1,42 @@
+"""What the commands that ask, and the install manifest, need to know of pools."""
+
+from moorage.families.hooks import AdoptionHooks, OfflineHooks
+from moorage.families.vreplicas.adoption import ADOPTING, AGGREGATION_LABEL, adopted_kind
+from moorage.families.vreplicas.members import AUTOSCALING
+from moorage.families.vreplicas.models import POOL_LABEL, POOLS
+from moorage.families.vreplicas.stand_in import StatefulSetStandIn
+from moorage.kube import conditions
+from moorage.kube.conditions import READY
+from moorage.kube.objects import Key
+from moorage.kube.plain import Json, dig
+from moorage.kube.store import Store
+
+
+def _crds_named(pool: Json) -> list[str]:
+    items = dig(pool, "spec", "adopt")
+    names = (dig(item, "crd") for item in items) if isinstance(items, list) else ()
+    return [name for name in names if isinstance(name, str) and name]
+
+
+def _refusal(store: Store, demand: Key) -> str:
+    """An adopted object has no conditions of Moorage's, so its pool says that its kind is forbidden."""
+    adopted = None if demand.kind.custom else store.at(demand.kind, demand)
+    pool = adopted and store.get(POOLS, demand.namespace, adopted.metadata.labels.get(POOL_LABEL, ""))
+    adopting = conditions.find(pool.status, ADOPTING) if pool else None
+    problems = adopting.get("message", "").split("; ") if adopting else []
+    return next((it for it in problems if it.startswith(f"{demand.kind.crd_name} is forbidden")), "")
+
+
+OFFLINE = OfflineHooks(
+    stand_in=StatefulSetStandIn,
+    refusal=_refusal,
+    problems={READY: ("StatefulSetNotFound", "Conflict"), ADOPTING: None, AUTOSCALING: None},
+)
+ADOPTION = AdoptionHooks(
+    label=POOL_LABEL,
+    policy_kind=POOLS,
+    crds_named=_crds_named,
+    kind_of=adopted_kind,
+    role="moorage-placeables",
+    aggregation_label=AGGREGATION_LABEL,
+)

@@ -1,0 +1,59 @@
+"""The writes that the operator has reported as refused. A forecast has no admission control to find them by itself."""
+
+import re
+from collections.abc import Iterator
+
+from moorage.families.answers import Note
+from moorage.kube.conditions import SCHEDULED
+from moorage.kube.objects import Key
+from moorage.kube.writes import Outcome, Result, Write
+from moorage.offline.forecast import Forecast
+
+WRITE_REFUSED = "WriteRefused"
+_ABOUT = re.compile(r"(\w+ \S+) could not be written: (.*)", re.DOTALL)
+"""The wording of `Reconciler.refusal`. The refused object need not be the one that has the condition."""
+
+
+class Refusals:
+    """To be made before the forecast runs, which replaces the stored conditions."""
+
+    def __init__(self, forecast: Forecast) -> None:
+        self._stored: list[tuple[Key, str]] = []
+        """Each message, with the object whose condition has it."""
+        self._causes: dict[str, str] = {}
+        """The API server's words, by the refused object as messages name it."""
+        self.of_demands: dict[Key, str] = {}
+        for key, body in forecast.cluster.bodies.items():
+            if key.kind.custom and "status" in body:
+                self._read(forecast, key)
+        for family, reconciler in forecast.reconcilers.items():
+            for demand in reconciler.demands():
+                cause = self._causes.get(str(demand)) if self._causes and not demand.kind.custom else None
+                message = f"{demand} could not be written: {cause}" if cause else ""
+                if message := message or family.offline.refusal(forecast.store, demand):
+                    self.of_demands.setdefault(demand, message)
+
+    def outcome(self, write: Write) -> Outcome | None:
+        """The refusal that this write would meet again, if any."""
+        if write.subresource == "status" and write.takes is None:
+            return None
+        cause = self._causes.get(str(write.key)) if self._causes else None
+        cause = cause or self.of_demands.get(write.key)
+        return Outcome(Result.REFUSED, message=cause) if cause else None
+
+    def notes(self) -> Iterator[tuple[Key, Note]]:
+        """Each with the object whose condition says so."""
+        for key, message in self._stored:
+            text = message if message.startswith(f"{key} ") else f"{key}: {message}"
+            yield key, Note("refused writes", text, key.namespace)
+
+    def _read(self, forecast: Forecast, key: Key) -> None:
+        for condition in getattr(forecast.store.at(key.kind, key), "status", {}).get("conditions", ()):
+            if condition.get("reason") == WRITE_REFUSED:
+                message = condition.get("message") or f"{key} could not be written"
+                if (key, message) not in self._stored[-1:]:  # Ready often repeats Scheduled
+                    self._stored.append((key, message))
+                if about := _ABOUT.search(message):
+                    self._causes[about[1]] = about[2]
+                if condition["type"] == SCHEDULED:
+                    self.of_demands[key] = message
