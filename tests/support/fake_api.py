@@ -12,7 +12,7 @@ class FakeApi:
     """`failing[verb, plural]` and `failing[path]` hold a status code. `replies[path]` answers a GET."""
 
     def __init__(self) -> None:
-        self.timing = Timing(probe_seconds=0.01)
+        self.timing = Timing()
         self.cluster = MemoryCluster(self._changed)
         self.failing = {}
         self.replies = {}
