@@ -31,7 +31,8 @@ def explaining_failure(api: Api, action: str) -> Iterator[None]:
         yield
     except ApiError as error:
         advice: dict[int, str] = {
-            HTTPStatus.UNAUTHORIZED: f"{server} does not accept your credentials; log in again",
+            HTTPStatus.UNAUTHORIZED: api.credentials.failure
+            or f"{server} does not accept your credentials; log in again",
             HTTPStatus.FORBIDDEN: f"you may not {action}; ask an administrator for that right",
             HTTPStatus.NOT_FOUND: f"cannot {action}: {error}; check the name, -n, and that Moorage is installed",
         }

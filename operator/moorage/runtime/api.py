@@ -1,31 +1,23 @@
-"""Requests to the API server. The `kubernetes` client supplies the credentials, and bodies stay plain JSON."""
+"""Requests to the API server. Bodies stay plain JSON."""
 
 import json
-import os
-import ssl
 import sys
-import time
 from collections.abc import AsyncIterator, Mapping
 from http import HTTPStatus
 from typing import Any, NamedTuple, Self
 
 import aiohttp
-import yaml
-from kubernetes import config as kubeconfig
-from kubernetes.client import Configuration
 
 from moorage import __version__
 from moorage.kube.objects import Kind
 from moorage.kube.plain import Json
+from moorage.runtime.credentials import Credentials as Credentials
+from moorage.runtime.kubeconfig import NoCredentials as NoCredentials
 from moorage.runtime.timing import Timing
 
 PAGE_SIZE = 500
 
 NETWORK_ERRORS = (aiohttp.ClientError, TimeoutError, json.JSONDecodeError)
-
-
-class NoCredentials(Exception):
-    """The message says what to do."""
 
 
 class ApiError(Exception):
@@ -44,71 +36,6 @@ def describe(error: BaseException) -> str:
     return str(error) or type(error).__name__
 
 
-class Credentials:
-    """From a kubeconfig, or from the pod's ServiceAccount where no kubeconfig is named."""
-
-    def __init__(self, path: str | None = None, context: str | None = None) -> None:
-        self._path, self._context = path or os.environ.get("KUBECONFIG"), context
-        self._loaded_at = time.monotonic()
-        self._in_cluster = not self._path and not context and "KUBERNETES_SERVICE_HOST" in os.environ
-        self._settings = self._load()
-        self._header: str | None = None
-        self._ask_again_at = 0.0
-        self.server: str = self._settings.host.rstrip("/")
-        self.server_name: str | None = self._settings.tls_server_name
-        self.proxy: str | None = self._settings.proxy
-        try:
-            self.tls = ssl.create_default_context(cafile=self._settings.ssl_ca_cert)
-            self._load_certificate()
-        except OSError as error:
-            raise NoCredentials(f"a certificate in the kubeconfig is unusable ({error}); replace it") from error
-        if not self._settings.verify_ssl:
-            self.tls.check_hostname, self.tls.verify_mode = False, ssl.CERT_NONE
-
-    @property
-    def namespace(self) -> str:
-        """The context's namespace."""
-        if self._in_cluster:
-            return "default"
-        contexts, current = kubeconfig.list_kube_config_contexts(self._path)
-        chosen = next((it for it in contexts if it["name"] == self._context), current)
-        return str(chosen["context"].get("namespace") or "default")
-
-    def authorization(self) -> str | None:
-        """The header's value. The client renews a token that it knows to be due, but asking it is slow."""
-        if (now := time.monotonic()) > self._ask_again_at:
-            self._header = next((setting["value"] for setting in self._settings.auth_settings().values()), None)
-            self._ask_again_at = now + 1
-        return self._header
-
-    def renew(self) -> None:
-        """Reads everything again, after the server has rejected what was read before."""
-        if time.monotonic() - self._loaded_at > 1:
-            self._loaded_at = time.monotonic()
-            try:
-                self._settings, self._ask_again_at = self._load(), 0.0
-                self._load_certificate()
-            except (NoCredentials, OSError):
-                return  # caught in the middle of being replaced; the next rejection tries again
-
-    def _load(self) -> Any:
-        settings = Configuration()
-        try:
-            if self._in_cluster:
-                kubeconfig.load_incluster_config(settings)
-            else:
-                kubeconfig.load_kube_config(self._path, self._context, settings, persist_config=False)
-        except (kubeconfig.ConfigException, yaml.YAMLError, OSError, ValueError, TypeError) as error:
-            cause = describe(error).splitlines()[0].rstrip(".")
-            advice = "check --context and KUBECONFIG" if self._context else "set KUBECONFIG or pass --kubeconfig"
-            raise NoCredentials(f"no cluster to talk to ({cause}); {advice}") from error
-        return settings
-
-    def _load_certificate(self) -> None:
-        if self._settings.cert_file:
-            self.tls.load_cert_chain(self._settings.cert_file, self._settings.key_file)
-
-
 class Page(NamedTuple):
     items: list[Json]
     version: int
@@ -119,7 +46,7 @@ class Api:
         sys.setrecursionlimit(25_000)  # the API server stores JSON nested 10,000 deep, and a list is parsed whole
         self.credentials = credentials
         self.timing = timing or Timing()
-        self._connector = aiohttp.TCPConnector(ssl=credentials.tls, limit=0)
+        self._connector = aiohttp.TCPConnector(limit=0)
         self._session = self.session()
 
     async def __aenter__(self) -> Self:
@@ -194,12 +121,22 @@ class Api:
     async def _authenticate(
         self, request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
     ) -> aiohttp.ClientResponse:
-        if authorization := self.credentials.authorization():
-            request.headers["Authorization"] = authorization.strip()
-        request.server_hostname = self.credentials.server_name
-        response = await send(request)
+        credentials = self.credentials
+        # A write whose timeout ends with the Lease must leave now. At worst it gets a 401, and is tried again.
+        await credentials.refresh(wait="timeout" not in request.url.query)
+        headers, tls = credentials.headers, credentials.tls
+        request.headers.update(headers)
+        request.server_hostname = credentials.server_name
+        request._ssl = tls  # connections are pooled by this, so none with a replaced certificate is used again
+        try:
+            response = await send(request)
+        except aiohttp.ClientHttpProxyError as error:  # its text has the proxy's password
+            raise aiohttp.ClientConnectionError(f"the proxy answered {error.status} {error.message}") from None
         if response.status == HTTPStatus.UNAUTHORIZED:
-            self.credentials.renew()
+            credentials.reject(headers, tls)
+            if credentials.failure:
+                response.close()
+                raise ApiError(response.status, credentials.failure)
         return response
 
 

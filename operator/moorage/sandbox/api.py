@@ -1,4 +1,8 @@
-"""A small blocking Kubernetes client that speaks plain JSON and names things by kind."""
+"""A small blocking Kubernetes client that speaks plain JSON and names things by kind.
+
+It is apart from the operator's, which is asynchronous, takes paths, and finds its cluster and proxy in the
+environment. This one is called from plain scripts and threads, and reaches only the server that it is given.
+"""
 
 import ssl
 from collections.abc import Iterator, Mapping

@@ -37,6 +37,7 @@ _ETCD_VARIABLES = {
     # cannot ask etcd before 3.4.31 how far it is.
     "ETCD_EXPERIMENTAL_WATCH_PROGRESS_NOTIFY_INTERVAL": "1s",
 }
+_CLUSTER_VARIABLES = ("MOORAGE_KUBECONFIG", "MOORAGE_CONTEXT")
 _TOKEN_SECONDS = 365 * 24 * 3600
 
 
@@ -75,11 +76,17 @@ class ControlPlane:
         self._cleanup.close()
 
     def environment(self) -> dict[str, str]:
-        """This process's variables, with the administrator's KUBECONFIG and kubectl on PATH."""
+        """This process's variables, with the administrator's KUBECONFIG, kubectl on PATH and no proxy for loopback."""
         path = f"{self._programs['kubectl'].parent}{os.pathsep}{os.environ.get('PATH', os.defpath)}"
         # kubectl would otherwise leave a discovery cache under ~/.kube for every port we ever pick.
         cache = str(self.directory / "kubectl-cache")
-        return {**os.environ, "KUBECONFIG": str(self.kubeconfig), "KUBECACHEDIR": cache, "PATH": path}
+        # These outrank KUBECONFIG, and could name a real cluster.
+        inherited = {name: it for name, it in os.environ.items() if name not in _CLUSTER_VARIABLES}
+        # kubectl and Moorage never send loopback through a proxy, but curl and Python's clients do.
+        exempt = os.environ.get("NO_PROXY") or os.environ.get("no_proxy")
+        exempt = exempt if exempt == "*" else ",".join(filter(None, (exempt, "127.0.0.1", "localhost")))
+        own = {"KUBECONFIG": str(self.kubeconfig), "KUBECACHEDIR": cache, "PATH": path}
+        return {**inherited, **own, "NO_PROXY": exempt, "no_proxy": exempt}
 
     def token_for(self, namespace: str, service_account: str) -> str:
         path = self.api.path("ServiceAccount", namespace, service_account, "token")

@@ -1,6 +1,5 @@
 """`moorage run` as a child of a control plane."""
 
-import os
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -29,7 +28,7 @@ class OperatorProcess:
         self.metrics_url = f"http://127.0.0.1:{metrics_port}/metrics"
         self.kubeconfig = kubeconfig or plane.kubeconfig_for(NAMESPACE, NAME)
         environment = {
-            **os.environ,
+            **plane.environment(),
             "KUBECONFIG": str(self.kubeconfig),
             "MOORAGE_DEPLOYMENT": f"{NAMESPACE}/{NAME}",
             **(variables or {}),
