@@ -124,6 +124,38 @@ def test_files_are_laid_over_the_cluster_as_kubectl_then_applies_them(api, clust
     assert decision(api.wait_for("Space", "bo", "Scheduled")) == "only"
 
 
+def test_the_objects_of_a_cluster_get_notes(api, cluster):
+    api.create(fleet.shoot("ferry", "absent", exposureClassName="internet", purpos="testing"))
+
+    plan = cluster.moorage("plan", "--family", "profiles", "-n", api.namespace).stdout
+
+    assert f"Shoot {api.namespace}/ferry: spec.exposureClassName: is not honoured" in plan
+    assert f"Shoot {api.namespace}/ferry: spec.purpos: unknown field; did you mean purpose?" in plan
+
+
+def test_a_write_that_a_policy_refuses_is_shown_in_place_of_room(api, cluster):
+    api.create(manifest("Space", "ann"))
+    rule = {"apiGroups": ["*"], "apiVersions": ["*"], "operations": ["UPDATE"], "resources": ["spaces"]}
+    here = {"matchLabels": {"kubernetes.io/metadata.name": api.namespace}}
+    policy = {
+        "matchConstraints": {"resourceRules": [rule], "namespaceSelector": here},
+        "validations": [{"expression": "!has(object.spec) || !has(object.spec.targetCluster)", "message": "frozen"}],
+    }
+    api.create(manifest("ValidatingAdmissionPolicy", api.namespace, policy))
+    binding = {"policyName": api.namespace, "validationActions": ["Deny"]}
+    api.create(manifest("ValidatingAdmissionPolicyBinding", api.namespace, binding))
+    trial = "patch", "space/ann", "--dry-run=server", "--type=merge", "-p", '{"spec": {"targetCluster": "only"}}'
+    eventually(lambda: "frozen" in cluster.kubectl("-n", api.namespace, *trial, check=False).stderr)
+    fleet.open_cluster(api, "only")
+    api.wait_for("Space", "ann", "Scheduled", status="False", reason="WriteRefused")
+
+    for command in (("status",), ("explain", "space/ann")):
+        shown = cluster.moorage(*command, "-n", api.namespace).stdout
+        assert "frozen" in shown
+        assert "there is room" not in shown
+        assert "would get" not in shown
+
+
 def test_a_change_to_an_immutable_field_is_refused(api, cluster, tmp_path):
     api.create(fleet.space_export(api, "all"))
     path = saved(tmp_path, fleet.space_export(api, "all", kind="Shoot"))
@@ -174,7 +206,7 @@ def test_drain_asks_first_and_passes_on_its_flags(api, act):
     assert spec == spec | {"keep": 1, "maxInFlight": 2, "settleSeconds": 0, "includePinned": True, "paused": False}
 
 
-def test_a_blocked_drain_is_a_finding_and_stays(api, cluster, act):
+def test_a_blocked_drain_exits_1_and_stays(api, cluster, act):
     fill(api, "old", "ann")
 
     blocked = act("drain", "--yes", check=False)

@@ -53,3 +53,8 @@ def test_an_input_with_no_object_gets_a_note(tmp_path, command, text):
     [note] = as_data(command, "-f", tmp_path)["notes"]
     assert "holds no object" in note
     assert note in moorage(command, "-f", tmp_path).stdout
+
+
+def test_a_family_that_has_no_object_gets_the_note_too(tmp_path):
+    [note] = as_data("plan", "-f", saved(tmp_path, manifest("Space", "ann", {})), "--family", "peering")["notes"]
+    assert "holds no object" in note

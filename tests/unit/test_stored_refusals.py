@@ -84,3 +84,10 @@ def test_a_refused_scale_makes_no_room(tmp_path):
         shown = moorage(*command, "-f", file).stdout
         assert "5/8 vreplicas placed" in shown
         assert shown.count(f"PodPool default/p: StatefulSet default/d {DENIED}") == 1
+
+
+def test_one_condition_can_tell_of_several_objects(tmp_path):
+    adopting = pool(adopt=[{"crd": "feeds.example.com", "replicasPath": ".spec.readers"}])
+    other = FEED | {"metadata": FEED["metadata"] | {"name": "sport"}}
+    stored = failing(adopting, "Adopting", f"Feed default/news {DENIED}; Feed default/sport {DENIED}")
+    assert waiting(saved(tmp_path, FEEDS, FEED, other, SET, stored)) == {f"it {DENIED}": ["news", "sport"]}

@@ -96,8 +96,6 @@ class Question:
         if self.files and not (snapshot.applied if snapshot.is_live else snapshot.stored):
             self._warn("the files hold no object that matters to Moorage")
             snapshot.notes.append(notes.NO_OBJECTS)
-        elif not snapshot.all_keys():
-            snapshot.notes.append(notes.NO_OBJECTS)
         return snapshot
 
     def notice_empty_namespace(self, snapshot: Snapshot) -> None:

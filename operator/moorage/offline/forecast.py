@@ -15,6 +15,7 @@ from moorage.kube.store import Store
 from moorage.kube.writes import Outcome, Write
 from moorage.moves.annotations import FINISHED
 from moorage.moves.models import DRAINS
+from moorage.offline.notes import NO_OBJECTS
 from moorage.offline.snapshot import Snapshot
 
 
@@ -34,7 +35,7 @@ class Forecast:
         self.store.on_unreadable.append(self._unreadable.setdefault)
 
         kinds = {key.kind for key in snapshot.all_keys()}
-        self._families = [family for family in families if kinds.intersection(family.kinds)]
+        self._families = [family for family in families if kinds & {*family.kinds, *family.optional_kinds}]
         self._builtin_kinds = {kind for family in self._families for kind in family.builtin_kinds}
         self._stand_ins = [family.offline.stand_in(self.cluster, self.store) for family in self._families]
         for key, body in snapshot.stored.items():
@@ -88,6 +89,8 @@ class Forecast:
     def notes(self) -> Iterator[Note]:
         """Where the forecast may differ from what a cluster would do."""
         yield from self.snapshot.notes
+        if not self._families:
+            yield NO_OBJECTS
         for stand_in in self._stand_ins:
             yield from stand_in.notes()
         for family, reconciler in self.reconcilers.items():

@@ -13,7 +13,7 @@ from moorage.offline.manifests import Manifest
 from moorage.offline.near_misses import near_misses
 
 MOST_OF_A_SORT = 20
-NO_OBJECTS = Note("input", "The input holds no object that matters to Moorage.")
+NO_OBJECTS = Note("input", "The input holds no object for Moorage to decide on.")
 
 
 def on_manifest(manifest: Manifest, families: Iterable[Family]) -> Iterator[Note]:

@@ -10,8 +10,8 @@ from moorage.kube.writes import Outcome, Result, Write
 from moorage.offline.forecast import Forecast
 
 WRITE_REFUSED = "WriteRefused"
-_ABOUT = re.compile(r"(\w+ \S+) could not be written: (.*)", re.DOTALL)
-"""The wording of `Reconciler.refusal`. The refused object need not be the one that has the condition."""
+_ABOUT = re.compile(r"(\w+ \S+) could not be written: (.*?)(?=; \w+ \S+ could not be written: |\Z)", re.DOTALL)
+"""The wording of `Reconciler.refusal`. A condition can tell of other objects than its own, and of several."""
 
 
 class Refusals:
@@ -53,7 +53,6 @@ class Refusals:
                 message = condition.get("message") or f"{key} could not be written"
                 if (key, message) not in self._stored[-1:]:  # Ready often repeats Scheduled
                     self._stored.append((key, message))
-                if about := _ABOUT.search(message):
-                    self._causes[about[1]] = about[2]
+                self._causes.update(_ABOUT.findall(message))
                 if condition["type"] == SCHEDULED:
                     self.of_demands[key] = message
