@@ -7,7 +7,7 @@ from typing import Any
 from moorage.families.answers import Note
 from moorage.kube.builtin import Definition
 from moorage.kube.memory import MemoryCluster
-from moorage.kube.objects import Key, Kind
+from moorage.kube.objects import Kind
 from moorage.kube.plain import Json
 from moorage.kube.store import Store
 
@@ -47,8 +47,6 @@ class OfflineHooks:
     stand_in: type[StandIn] = StandIn
     caveats: Callable[[Any], Iterable[Note]] = lambda _: ()
     """Given the family's reconciler, says what only the running operator could know."""
-    refusal: Callable[[Store, Key], str] = lambda _store, _demand: ""
-    """Why a demand cannot be written, where the operator has stored that under another reason than `WriteRefused`."""
     problems: Mapping[str, Collection[str] | None] = field(default_factory=dict)
     """The conditions of policies that get a note while False, each with the reasons that count. None means all."""
     field_names: Mapping[Kind[Any], FieldNames] = field(default_factory=dict)

@@ -1,4 +1,4 @@
-"""A plan: the difference between a snapshot as it is stored and as the operator would leave it."""
+"""A plan: the difference between the objects as they are stored and as the operator would leave them."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace

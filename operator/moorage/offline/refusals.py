@@ -10,8 +10,8 @@ from moorage.kube.writes import Outcome, Result, Write
 from moorage.offline.forecast import Forecast
 
 WRITE_REFUSED = "WriteRefused"
-_ABOUT = re.compile(r"(\w+ \S+) could not be written: (.*?)(?=; \w+ \S+ could not be written: |\Z)", re.DOTALL)
-"""The wording of `Reconciler.refusal`. A condition can tell of other objects than its own, and of several."""
+_ABOUT = re.compile(r"(\w+ \S+) could not be written: (.*)", re.DOTALL)
+"""The wording of `Reconciler.refusal`. The refused object may be a child of the one that has the condition."""
 
 
 class Refusals:
@@ -26,12 +26,6 @@ class Refusals:
         for key, body in forecast.cluster.bodies.items():
             if key.kind.custom and "status" in body:
                 self._read(forecast, key)
-        for family, reconciler in forecast.reconcilers.items():
-            for demand in reconciler.demands():
-                cause = self._causes.get(str(demand)) if self._causes and not demand.kind.custom else None
-                message = f"{demand} could not be written: {cause}" if cause else ""
-                if message := message or family.offline.refusal(forecast.store, demand):
-                    self.of_demands.setdefault(demand, message)
 
     def outcome(self, write: Write) -> Outcome | None:
         """The refusal that this write would meet again, if any."""

@@ -5,11 +5,8 @@ from moorage.families.vreplicas.adoption import ADOPTING, AGGREGATION_LABEL, ado
 from moorage.families.vreplicas.members import AUTOSCALING
 from moorage.families.vreplicas.models import POOL_LABEL, POOLS
 from moorage.families.vreplicas.stand_in import StatefulSetStandIn
-from moorage.kube import conditions
 from moorage.kube.conditions import READY
-from moorage.kube.objects import Key
 from moorage.kube.plain import Json, dig
-from moorage.kube.store import Store
 
 
 def _crds_named(pool: Json) -> list[str]:
@@ -18,18 +15,8 @@ def _crds_named(pool: Json) -> list[str]:
     return [name for name in names if isinstance(name, str) and name]
 
 
-def _refusal(store: Store, demand: Key) -> str:
-    """An adopted object has no conditions of Moorage's, so its pool says that its kind is forbidden."""
-    adopted = None if demand.kind.custom else store.at(demand.kind, demand)
-    pool = adopted and store.get(POOLS, demand.namespace, adopted.metadata.labels.get(POOL_LABEL, ""))
-    adopting = conditions.find(pool.status, ADOPTING) if pool else None
-    problems = adopting.get("message", "").split("; ") if adopting else []
-    return next((it for it in problems if it.startswith(f"{demand.kind.crd_name} is forbidden")), "")
-
-
 OFFLINE = OfflineHooks(
     stand_in=StatefulSetStandIn,
-    refusal=_refusal,
     problems={READY: ("StatefulSetNotFound", "Conflict"), ADOPTING: None, AUTOSCALING: None},
 )
 ADOPTION = AdoptionHooks(
