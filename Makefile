@@ -1,5 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
+# Tests often wait, so three processes keep two cores busy. Each has a control plane of its own.
+JOBS ?= 3
 VERSION := $(shell sed -n 's/^__version__ = "\(.*\)"/\1/p' operator/moorage/__init__.py)
 IMG ?= localhost/moorage:$(VERSION)
 ENGINE ?= $(notdir $(firstword $(shell for e in docker podman buildah; do command -v $$e; done)))
@@ -23,8 +25,8 @@ $(INSTALLED): pyproject.toml constraints.txt
 demo: venv ## Show each family at work, on a throwaway cluster
 	@"$(BIN)/moorage" sandbox --empty -- "$(BIN)/python" -m demo
 
-test: venv ## Run the unit and end-to-end tests; ARGS go to pytest
-	"$(BIN)/pytest" $(ARGS)
+test: venv ## Run the unit and end-to-end tests in JOBS processes; ARGS go to pytest
+	"$(BIN)/pytest" --numprocesses $(JOBS) --dist loadfile --no-loadscope-reorder $(ARGS)
 
 lint: venv ## Check style, types, layers and the generated manifests
 	"$(BIN)/ruff" check .

@@ -6,8 +6,9 @@
     operators  stop, kill, restart and add operator processes          (sandbox only)
     sandbox    the API server's process, credentials and kubeconfigs   (sandbox only)
 
-All tests share one sandbox, whose operator runs under the shipped RBAC. A test that would spoil it
-starts its own `Sandbox` or `ControlPlane`, and wraps that in `Cluster.of` and `Operators`.
+The tests of one pytest process share a sandbox, whose operator runs under the shipped RBAC. `make test` has several
+such processes, and gives each whole files. A file that would spoil the sandbox starts one `QuickSandbox` or
+`QuickPlane` for all its tests, and wraps that in `Cluster.of` and `Operators`.
 
 With `--context NAME` the tests use that cluster instead, and those that need the sandbox are skipped.
 """
@@ -21,7 +22,10 @@ from moorage.sandbox.cluster import Sandbox
 from tests.support.client import Client
 from tests.support.cluster import Cluster
 from tests.support.operators import Operators
+from tests.support.planes import QuickSandbox
 from tests.support.recorder import Recorder
+
+_LONGEST_FILES = ("test_install", "test_sandbox", "test_bursts", "test_large_export", "test_probing", "test_simulation")
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -35,6 +39,12 @@ def pytest_configure(config: pytest.Config) -> None:
     signal.signal(signal.SIGINT, signal.default_int_handler)
     if config.getoption("--kubeconfig") and not config.getoption("--context"):
         raise pytest.UsageError("--kubeconfig needs --context: the tests never use a current context")
+
+
+def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
+    """Long files go first and unit tests last, so that all processes end together."""
+    rank = {name: number for number, name in enumerate(_LONGEST_FILES)}
+    items.sort(key=lambda item: (item.path.parent.name == "unit", rank.get(item.path.stem, len(rank))))
 
 
 @pytest.hookimpl(wrapper=True)
@@ -51,7 +61,7 @@ def pytest_runtest_makereport(item: pytest.Item):
 def sandbox(pytestconfig: pytest.Config) -> Iterator[Sandbox]:
     if pytestconfig.getoption("--context"):
         pytest.skip("controls the operator or the API server, which only a sandbox allows")
-    with Sandbox(examples=False) as started:
+    with QuickSandbox() as started:
         pytestconfig.moorage_sandbox = started
         yield started
 
@@ -65,11 +75,12 @@ def cluster(request: pytest.FixtureRequest, tmp_path_factory: pytest.TempPathFac
 
 
 @pytest.fixture
-def api(cluster: Cluster) -> Iterator[Client]:
+def api(cluster: Cluster, pytestconfig: pytest.Config) -> Iterator[Client]:
     client = cluster.client()
-    client.namespace = client.create_namespace()
+    namespace = client.namespace = client.create_namespace()
     yield client
-    client.clean_up()
+    # Deleting a namespace costs more than most tests do, and a sandbox is thrown away whole.
+    client.clean_up(only_empty=None if pytestconfig.getoption("--context") else namespace)
 
 
 @pytest.fixture

@@ -1,7 +1,9 @@
-"""Installing and uninstalling, each time on a control plane that starts with nothing of Moorage's."""
+"""Installing and uninstalling, on one control plane that is cleared of all that is Moorage's in between."""
 
+import shutil
 import sys
 from collections.abc import Iterator
+from contextlib import contextmanager
 
 import pytest
 import yaml
@@ -14,6 +16,7 @@ from moorage.sandbox.control_plane import ControlPlane
 from moorage.sandbox.operator_process import OperatorProcess
 from tests.support.client import Client, manifest
 from tests.support.cluster import REPOSITORY, Cluster
+from tests.support.planes import QuickPlane
 from tests.support.waiting import eventually
 
 INSTALL = (sys.executable, "-m", "moorage.install")
@@ -21,18 +24,63 @@ OPERATOR = f"system:serviceaccount:{NAMESPACE}:{NAME}"
 CRDS = {definition["spec"]["names"]["kind"]: definition for definition in crds.definitions()}
 
 
-@pytest.fixture
-def plane() -> Iterator[ControlPlane]:
-    with ControlPlane() as started:
-        yield started
+class Reusable(QuickPlane):
+    has_the_one_file = False
+
+    def clear(self) -> None:
+        """By other means than `undeploy`, so that a fault in that does not spread to the next test."""
+        api = Cluster.of(self).client()
+        self.has_the_one_file = False
+        for service in api.list("APIService"):
+            if service["spec"].get("service"):
+                api.delete("APIService", service["metadata"]["name"])
+        for stored in api.list("Namespace"):
+            if (name := stored["metadata"]["name"]) == NAMESPACE or name.startswith("example-"):
+                api.own("Namespace", name)
+        for definition in api.list("CustomResourceDefinition"):
+            api.own("CustomResourceDefinition", definition["metadata"]["name"])
+            if definition["spec"]["scope"] == "Cluster" and api.serves(kind := definition["spec"]["names"]["kind"]):
+                for stored in api.list(kind):
+                    api.own(kind, stored["metadata"]["name"])
+        for shipped in bundle.installation():
+            if shipped["kind"] in ("ClusterRole", "ClusterRoleBinding"):
+                api.own(shipped["kind"], shipped["metadata"]["name"])
+        api.clean_up()
+        eventually(lambda: all(it["status"]["phase"] == "Active" for it in api.list("Namespace")))
+        shutil.rmtree(self.directory / "kubectl-cache", ignore_errors=True)
 
 
 @pytest.fixture(scope="module")
-def installed() -> Iterator[Cluster]:
-    with ControlPlane() as started:
-        cluster = Cluster.of(started)
+def reusable() -> Iterator[Reusable]:
+    with Reusable() as started:
+        yield started
+
+
+@pytest.fixture
+def plane(reusable: Reusable) -> ControlPlane:
+    reusable.clear()
+    return reusable
+
+
+@pytest.fixture
+def installed(reusable: Reusable) -> Cluster:
+    cluster = Cluster.of(reusable)
+    if not reusable.has_the_one_file:
+        reusable.clear()
         assert cluster.kubectl("apply", "-f", "deploy/install.yaml").stderr == ""
-        yield cluster
+        reusable.has_the_one_file = True
+    return cluster
+
+
+@contextmanager
+def operating(plane: ControlPlane) -> Iterator[None]:
+    """In place of the Deployment's pods, which are simulated."""
+    operator = OperatorProcess(plane)
+    try:
+        operator.wait_until_ready()
+        yield
+    finally:
+        operator.process.end(grace_seconds=30)
 
 
 def may(api: Client, user: str, verb: str, resource: str, namespace: str = "") -> bool:
@@ -124,6 +172,12 @@ def test_an_administrator_can_open_a_kind_for_adoption(installed: Cluster):
     assert api.get("ClusterRole", "moorage-placeables")["rules"] == rules
 
 
+def test_an_unknown_family_is_refused(installed: Cluster):
+    refused = installed.run(*INSTALL, "deploy", "space", check=False)
+    assert refused.returncode == 1
+    assert all(family.name in refused.stderr for family in FAMILIES)
+
+
 @pytest.mark.parametrize("declared", FAMILIES, ids=lambda family: family.name)
 def test_a_family_works_alone_with_only_its_own_crds_and_rights(plane: ControlPlane, declared: Family):
     cluster = Cluster.of(plane)
@@ -138,10 +192,10 @@ def test_a_family_works_alone_with_only_its_own_crds_and_rights(plane: ControlPl
     pod = api.get("Deployment", NAME, NAMESPACE)["spec"]["template"]["spec"]
     assert pod["containers"][0]["image"] == "example.com/moorage:1"
 
-    OperatorProcess(plane).wait_until_ready()
-    cluster.kubectl("apply", "-f", f"deploy/examples/{family}.yaml")
     *_, demand = bundle.read(REPOSITORY / f"deploy/examples/{family}.yaml")
-    api.wait_for(demand["kind"], demand["metadata"]["name"], "Scheduled", f"example-{family}")
+    with operating(plane):
+        cluster.kubectl("apply", "-f", f"deploy/examples/{family}.yaml")
+        api.wait_for(demand["kind"], demand["metadata"]["name"], "Scheduled", f"example-{family}")
 
 
 def test_another_projects_crd_is_neither_overwritten_nor_deleted(plane: ControlPlane):
@@ -176,22 +230,15 @@ def test_a_group_that_another_api_server_has_is_refused(plane: ControlPlane):
     assert plane.api.list("CustomResourceDefinition") == []
 
 
-def test_an_unknown_family_is_refused(installed: Cluster):
-    refused = installed.run(*INSTALL, "deploy", "space", check=False)
-    assert refused.returncode == 1
-    assert all(family.name in refused.stderr for family in FAMILIES)
-
-
 def test_uninstalling_leaves_nothing_stuck(plane: ControlPlane):
     cluster = Cluster.of(plane)
     api = cluster.client()
     cluster.run(*INSTALL, "deploy")
-    operator = OperatorProcess(plane)
     cluster.kubectl("wait", "crd", "--all", "--for=condition=Established")
-    cluster.kubectl("apply", "-f", "deploy/examples")
-    eventually(lambda: api.get("Seed", "oslo-1")["metadata"]["finalizers"] == ["moorage.dev/in-use"])
-    eventually(lambda: api.get("ResourceOffer", "riga", "example-peering"))
-    operator.process.end(grace_seconds=30)  # in place of the Deployment's pods, which are simulated
+    with operating(plane):
+        cluster.kubectl("apply", "-f", "deploy/examples")
+        eventually(lambda: api.get("Seed", "oslo-1")["metadata"]["finalizers"] == ["moorage.dev/in-use"])
+        eventually(lambda: api.get("ResourceOffer", "riga", "example-peering"))
     api.patch("Seed", "oslo-1", {"metadata": {"finalizers": ["example.com/keep", "moorage.dev/in-use"]}})
     api.delete("ResourceRequest", "riga", "example-peering")
     assert api.find("ResourceRequest", "riga", "example-peering")

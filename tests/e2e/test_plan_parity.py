@@ -130,7 +130,7 @@ def test_the_operator_does_what_the_plan_said(seed, api, cluster, operators):
     assert {it["action"] for it in plan["decisions"]} >= {"place", "wait", "invalid"}
     expected = stored_decisions(api) | {key: it for key, it in planned_decisions(plan) if key[0] in DEMANDS}
 
-    operators.restart()
+    operators.restart(new_hashes=True)
 
     def is_as_planned():
         assert stored_decisions(api) == expected

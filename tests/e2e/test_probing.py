@@ -10,11 +10,11 @@ import trustme
 
 from moorage.install import rbac
 from moorage.install.names import NAME, NAMESPACE, SECRET_READER
-from moorage.sandbox.control_plane import ControlPlane
 from tests.support import fleet
 from tests.support.client import condition, manifest
 from tests.support.cluster import Cluster
 from tests.support.members import AUTHORITY, METRICS_PATH, encoded, kubeconfig, kubeconfig_secret, register, serving
+from tests.support.planes import QuickPlane
 from tests.support.waiting import eventually
 
 # The servers listen on loopback, where only a sandbox's operator can reach them.
@@ -69,7 +69,7 @@ def member_plane(tmp_path_factory):
     client_authority = tmp_path_factory.mktemp("member") / "clients.crt"
     AUTHORITY.cert_pem.write_to_path(client_authority)
     flags = [f"--client-ca-file={client_authority}"]
-    with serving(node_metrics) as metrics, ControlPlane(controllers=False, api_server_flags=flags) as plane:
+    with serving(node_metrics) as metrics, QuickPlane(controllers=False, api_server_flags=flags) as plane:
         api = Cluster.of(plane).client()
         for name, (role, allocatable, _) in NODES.items():
             labels = {f"node-role.kubernetes.io/{role}": ""} if role else {}

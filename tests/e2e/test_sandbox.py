@@ -45,19 +45,6 @@ def started(*command: str | Path, **options: object) -> Iterator[subprocess.Pope
             process.kill()
 
 
-def test_a_command_sees_the_examples_reconciled_and_sets_the_exit_status(tmp_path: Path):
-    script = "kubectl get moorage -A -o json; exit 7"
-    users_own = tmp_path / "config"
-    done = run(*SANDBOX, "--", "sh", "-c", script, check=False, env={**os.environ, "KUBECONFIG": users_own})
-
-    assert done.returncode == 7, done.stderr
-    assert not users_own.exists()
-    items = json.loads(done.stdout)["items"]
-    demands = {"Space", "LandscaperDeployment", "Shoot", "ResourceRequest", "Placeable"}
-    verdicts = {(item["kind"], condition(item, "Scheduled").get("reason")) for item in items}
-    assert {verdict for verdict in verdicts if verdict[0] in demands} == {(kind, "Placed") for kind in demands}
-
-
 @pytest.mark.parametrize(
     ("ending", "command", "status"),
     [
@@ -90,22 +77,30 @@ def test_a_command_on_a_terminal_reads_from_it_and_dies_with_the_sandbox():
     os.close(terminal)
 
 
-def test_a_directory_keeps_its_data_and_serves_one_sandbox_at_a_time(tmp_path: Path):
-    in_directory = (*SANDBOX, "--no-operator", "--dir", tmp_path, "--")
-    script = "kubectl delete space ada -n example-spaces; sleep 600"
-    with started(*in_directory, "sh", "-c", script) as first:
-        first_kubeconfig = (tmp_path / "kubeconfig").read_text()
-        second = run(*in_directory, "true", check=False)
+def test_a_command_sees_the_examples_reconciled_and_a_directory_keeps_them_for_one_sandbox_at_a_time(tmp_path: Path):
+    directory, users_own, dump = tmp_path / "kept", tmp_path / "config", tmp_path / "dump"
+    reopening = (*SANDBOX, "--no-operator", "--dir", directory, "--")
+    script = f"kubectl get moorage -A -o json > '{dump}'; kubectl delete space ada -n example-spaces; sleep 600"
+    environment = {**os.environ, "KUBECONFIG": users_own}
+    with started(*SANDBOX, "--dir", directory, "--", "sh", "-c", script, env=environment) as first:
+        first_kubeconfig = (directory / "kubeconfig").read_text()
+        second = run(*reopening, "true", check=False)
         first.terminate()
         first.wait(60)
+
+    assert not users_own.exists()
+    demands = {"Space", "LandscaperDeployment", "Shoot", "ResourceRequest", "Placeable"}
+    verdicts = {(it["kind"], condition(it, "Scheduled").get("reason")) for it in json.loads(dump.read_text())["items"]}
+    assert {verdict for verdict in verdicts if verdict[0] in demands} == {(kind, "Placed") for kind in demands}
     assert second.returncode == 2
-    assert second.stderr == f"error: a sandbox is running in {tmp_path}: stop it, or pick another\n"
+    assert second.stderr == f"error: a sandbox is running in {directory}: stop it, or pick another\n"
 
-    reopened = run(*in_directory, "kubectl", "get", "spaces", "-A", "-o", "jsonpath={..metadata.name}")
+    script = "kubectl get spaces -A -o 'jsonpath={..metadata.name}'; exit 7"
+    reopened = run(*reopening, "sh", "-c", script, check=False)
 
-    assert reopened.stdout == "bo cy"
-    assert (tmp_path / "kubeconfig").read_text() != first_kubeconfig
-    assert (tmp_path / "kubeconfig").stat().st_mode & 0o077 == 0
+    assert (reopened.returncode, reopened.stdout) == (7, "bo cy"), reopened.stderr
+    assert (directory / "kubeconfig").read_text() != first_kubeconfig
+    assert (directory / "kubeconfig").stat().st_mode & 0o077 == 0
 
 
 def test_a_missing_binary_is_one_line(tmp_path: Path):

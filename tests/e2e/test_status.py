@@ -110,7 +110,7 @@ def test_a_restart_writes_nothing(api, operators):
 
     eventually(is_at_rest)
 
-    operators.restart()
+    operators.restart(new_hashes=True)
     eventually(lambda: metric(operators.main, "moorage_leader") == len(FAMILIES))
     eventually(is_at_rest)
 

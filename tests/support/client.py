@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any
 
+from moorage.catalog import CUSTOM_KINDS
 from moorage.sandbox.api import Api, ApiError, Object, Objects
 from tests.support.waiting import eventually
 
@@ -95,24 +96,35 @@ class Client(Api):
         """Have `clean_up` remove a cluster-scoped object that was made another way, such as by kubectl."""
         self._owned.append((kind, name))
 
-    def clean_up(self) -> None:
-        """Afterwards nothing of this test's can affect a decision, though its namespaces may linger."""
+    def clean_up(self, only_empty: str | None = None) -> None:
+        """Afterwards nothing of this test's can affect a decision. Namespaces may linger; `only_empty` stays."""
         for kind, name in reversed(self._owned):
             if kind == "Namespace":
-                self._remove_namespace(name)
+                if name != only_empty:
+                    with suppress(ApiError):
+                        self.delete("Namespace", name)
+                self._empty(name)  # its controller would begin only 5 s later
         for kind, name in reversed(self._owned):
             if kind != "Namespace":
                 self._remove(kind, name)
         self._owned.clear()
 
-    def _remove_namespace(self, namespace: str) -> None:
-        # Nothing can be created in it from here on. Its controller would empty it only 5 s later.
-        with suppress(ApiError):
-            self.delete("Namespace", namespace)
-        for kind in (*self._namespaced_moorage_kinds(), "StatefulSet", "Pod"):
-            self.request("DELETE", self.path(kind, namespace), {"gracePeriodSeconds": 0})
-            for stuck in self.list(kind, namespace):
-                self._remove(kind, stuck["metadata"]["name"], namespace)
+    def _empty(self, namespace: str) -> None:
+        kinds = [*(kind.name for kind in CUSTOM_KINDS if kind.namespaced), "StatefulSet", "Pod"]
+        # Until none is found, as an owner that is still there brings its child back.
+        while kinds := [kind for kind in kinds if self._delete_all(kind, namespace)]:
+            for kind in kinds:
+                for stuck in self.list(kind, namespace):
+                    self._remove(kind, stuck["metadata"]["name"], namespace)
+
+    def _delete_all(self, kind: str, namespace: str) -> bool:
+        """Whether there were any."""
+        try:
+            return bool(self.request("DELETE", self.path(kind, namespace), {"gracePeriodSeconds": 0})["items"])
+        except ApiError as error:
+            if error.code != 404:  # the cluster need not have every family
+                raise
+            return False
 
     def _remove(self, kind: str, name: str, namespace: str | None = None) -> None:
         with suppress(ApiError):
@@ -120,8 +132,3 @@ class Client(Api):
             if kind != "CustomResourceDefinition":
                 self.patch(kind, name, {"metadata": {"finalizers": None}}, namespace)
         eventually(lambda: not self.find(kind, name, namespace))
-
-    def _namespaced_moorage_kinds(self) -> Iterable[str]:
-        definitions = self.list("CustomResourceDefinition", labelSelector="moorage.dev/family")
-        specs = (definition["spec"] for definition in definitions)
-        return [spec["names"]["kind"] for spec in specs if spec["scope"] == "Namespaced"]

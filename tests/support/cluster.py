@@ -13,17 +13,23 @@ import yaml
 from moorage.sandbox.binaries import program
 from moorage.sandbox.control_plane import ControlPlane
 from tests.support.client import Client
+from tests.support.forking import can_fork, run_forked
 
 REPOSITORY = Path(__file__).parents[2]
 Completed = subprocess.CompletedProcess[str]
+_TIMEOUT = 240
 
 
 def run(*command: str | Path, check: bool = True, stdin: str = "", **options: object) -> Completed:
     """Run a program in the repository and capture its text. With `check` it must exit 0."""
     __tracebackhide__ = True
-    options = {"cwd": REPOSITORY, "timeout": 240, **options}
-    done = subprocess.run(command, input=stdin, capture_output=True, text=True, **options)
-    assert not check or done.returncode == 0, f"{command} exited {done.returncode}:\n{done.stdout}{done.stderr}"
+    options = {"cwd": REPOSITORY, "timeout": _TIMEOUT, **options}
+    return _checked(subprocess.run(command, input=stdin, capture_output=True, text=True, **options), check)
+
+
+def _checked(done: Completed, check: bool) -> Completed:
+    __tracebackhide__ = True
+    assert not check or done.returncode == 0, f"{done.args} exited {done.returncode}:\n{done.stdout}{done.stderr}"
     return done
 
 
@@ -78,7 +84,10 @@ class Cluster:
     def run(self, *command: str | Path, check: bool = True, stdin: str = "") -> Completed:
         """Run any program with this cluster's KUBECONFIG, and kubectl on PATH."""
         __tracebackhide__ = True
-        return run(*command, check=check, stdin=stdin, env=self.environment())
+        environment = self.environment()
+        if can_fork(command, environment):
+            return _checked(run_forked(command, environment, stdin, REPOSITORY, _TIMEOUT), check)
+        return run(*command, check=check, stdin=stdin, env=environment)
 
     def kubectl(self, *arguments: str | Path, check: bool = True, stdin: str = "") -> Completed:
         __tracebackhide__ = True

@@ -7,13 +7,14 @@ import pytest
 from moorage.sandbox.cluster import Sandbox
 from tests.support.client import Client
 from tests.support.cluster import Cluster
+from tests.support.planes import QuickSandbox
 
 
 @pytest.fixture
 def sandbox(pytestconfig: pytest.Config) -> Iterator[Sandbox]:
     if pytestconfig.getoption("--context"):
         pytest.skip("needs a sandbox of its own")
-    with Sandbox(examples=False) as started:
+    with QuickSandbox() as started:
         pytestconfig.moorage_sandbox = started
         yield started
 

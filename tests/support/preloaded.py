@@ -1,0 +1,12 @@
+"""What the process that `forking` forks from has ready. Nothing else imports this."""
+
+import gc
+import importlib
+import os
+
+# The Kubernetes client notes this variable when it is imported, and no fork may find the user's cluster that way.
+os.environ["KUBECONFIG"] = os.devnull
+
+for module in ("cli.main", "cli.question", "cli.acting", "offline.live", "runtime.process"):
+    importlib.import_module(f"moorage.{module}")
+gc.freeze()
