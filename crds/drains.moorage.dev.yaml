@@ -54,11 +54,11 @@ spec:
                 properties:
                   kind:
                     description: The kind of target.
+                    type: string
                     enum:
                     - ToolchainCluster
                     - ServiceTargetConfig
                     - Seed
-                    type: string
                   name:
                     description: Its name.
                     maxLength: 253
@@ -68,15 +68,15 @@ spec:
                     maxLength: 253
                     minLength: 1
                     type: string
-                    description: Its namespace. A Seed has none.
+                    description: Its namespace, unless the kind is cluster-scoped.
                 required:
                 - kind
                 - name
                 type: object
                 description: What to empty. Immutable.
                 x-kubernetes-validations:
-                - message: namespace is required, except for a Seed, which has none
-                  rule: has(self.__namespace__) == (self.kind != 'Seed')
+                - rule: has(self.__namespace__) != (self.kind in ['Seed'])
+                  message: namespace is required, except for a Seed, which has none
                 - message: is immutable
                   rule: self == oldSelf
               keep:

@@ -46,14 +46,14 @@ spec:
             properties:
               kind:
                 description: The kind of demand to list. Immutable.
-                enum:
-                - Space
-                - LandscaperDeployment
-                - Shoot
                 type: string
                 x-kubernetes-validations:
                 - message: is immutable
                   rule: self == oldSelf
+                enum:
+                - Space
+                - LandscaperDeployment
+                - Shoot
               namespace:
                 type: string
                 description: Lists only the demands in this namespace.

@@ -8,8 +8,8 @@ from copy import deepcopy
 
 import pytest
 
+from moorage import catalog
 from moorage.catalog import CUSTOM_KINDS
-from moorage.kube import crd
 from moorage.kube.plain import merged
 from moorage.offline.structure import checker
 from moorage.sandbox.api import ApiError
@@ -81,7 +81,7 @@ def fullest(schema):
 
 def valid_manifest(kind):
     head = {"apiVersion": kind.api_version, "kind": kind.name, "metadata": METADATA}
-    return merged(fullest(crd.schema(kind)) | head, {"spec": AGREED.get(kind.name, {})})
+    return merged(fullest(catalog.schema(kind)) | head, {"spec": AGREED.get(kind.name, {})})
 
 
 def places(value, steps=()):

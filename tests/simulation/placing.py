@@ -41,7 +41,10 @@ class PlacingScenario(Scenario):
     def spell(self, name):
         return name
 
-    def may_exceed_budget(self, holder):
+    def arrival(self, holder):
+        return None
+
+    def is_one_group(self, holders):
         return False
 
     # Changes
@@ -120,8 +123,13 @@ class PlacingScenario(Scenario):
     def source(self, holder):
         return (annotation(holder, "moving-from") or "").rpartition("/")[2] or None
 
+    def left_by_hand(self, holder):
+        name = self.decision(holder)
+        is_pinned = name and annotation(holder, "placed-on") != self.spell(name)
+        return self.arrival(holder) if is_pinned and self.arrival(holder) != name else None
+
     def counted_on(self, holder):
-        return {self.decision(holder), self.source(holder)} - {None}
+        return {self.decision(holder), self.source(holder), self.left_by_hand(holder)} - {None}
 
     def loads(self):
         return Counter(name for holder in self.world.all(self.holder_kind) for name in self.counted_on(holder))
@@ -170,8 +178,8 @@ class PlacingScenario(Scenario):
         if earlier and earlier != self.decision(holder):
             drain = self.drain_of(earlier)
             assert drain and self.source(holder) == earlier, f"{write} moves a placed demand without a Drain"
-            moving = sum(self.source(it) == earlier for it in self.world.all(self.holder_kind))
-            assert moving <= drain["spec"]["maxInFlight"] or self.may_exceed_budget(holder), "over the budget"
+            moving = [it for it in self.world.all(self.holder_kind) if self.source(it) == earlier]
+            assert len(moving) <= drain["spec"]["maxInFlight"] or self.is_one_group(moving), "over the budget"
 
     def check_at_rest(self):
         for demand in self.world.all(self.demand_kind):
@@ -182,7 +190,9 @@ class PlacingScenario(Scenario):
         for drain in self.world.all(DRAINS):
             name, holders = drain["spec"]["target"]["name"], self.world.all(self.holder_kind)
             assert drain["status"]["remaining"] == sum(self.decision(it) == name for it in holders)
-            assert drain["status"]["inFlight"] == sum(self.source(it) == name for it in holders)
+            assert drain["status"]["inFlight"] == sum(
+                name in (self.source(it), self.left_by_hand(it)) for it in holders
+            )
         on_existing = {(tenant, it) for tenant, it in self.tenancies() if self.target(it.rpartition("/")[2])}
         owned = {row for row in on_existing if self.world.get(self.demand_kind, NS, row[0])}
         assert owned <= self.rows() <= self.tenancies()

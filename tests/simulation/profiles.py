@@ -69,6 +69,9 @@ class Profiles(PlacingScenario):
     def decision(self, holder):
         return holder["spec"].get("seedName")
 
+    def arrival(self, holder):
+        return dig(holder, "status", "seedName")
+
     def decision_spec(self, name):
         return {"seedName": name}
 

@@ -2,7 +2,7 @@ from moorage.families.spaces.models import CLUSTERS, CONFIGS, SPACES
 from moorage.families.spaces.rules import TENANT_ROLE
 from moorage.kube.plain import dig
 from tests.simulation.placing import DEMANDS, NS, PlacingScenario
-from tests.simulation.scenario import condition
+from tests.simulation.scenario import condition, name_of
 
 
 class Spaces(PlacingScenario):
@@ -10,7 +10,7 @@ class Spaces(PlacingScenario):
     target_kind, demand_kind, holder_kind = CLUSTERS, SPACES, SPACES
 
     def changes(self):
-        return [*super().changes(), self.arrive, self.remove_config]
+        return [*super().changes(), self.arrive, self.remove_config, *[self.change_parent] * 2]
 
     def set_target(self, rng, name):
         ready = {"type": "Ready", "status": rng.choice(["True"] * 7 + ["False"])}
@@ -37,6 +37,14 @@ class Spaces(PlacingScenario):
         if not self.world.get(SPACES, NS, name) and spec.get("parentSpace") != name:
             self.world.apply(SPACES, NS, name, spec=spec)
 
+    def change_parent(self, rng):
+        """Mostly to a Space that is moving, as that is how a tenant could jump the queue."""
+        spaces = self.world.all(SPACES)
+        parents = [name_of(it) for it in spaces if self.source(it)] or DEMANDS
+        with self.world.changing_rules(rng):
+            if (space := self.any(rng, SPACES)) and (parent := rng.choice([*parents, None])) != name_of(space):
+                self.world.edit(SPACES, space, spec={"parentSpace": parent, "targetClusterRoles": None})
+
     def arrive(self, rng):
         for space in self.world.all(SPACES):
             self.world.edit(SPACES, space, status={"targetCluster": self.decision(space)})
@@ -47,8 +55,14 @@ class Spaces(PlacingScenario):
     def decision_spec(self, name):
         return {"targetCluster": name}
 
-    def may_exceed_budget(self, holder):
-        return "parentSpace" in holder["spec"]
+    def arrival(self, holder):
+        return dig(holder, "status", "targetCluster")
+
+    def is_one_group(self, holders):
+        names = [name_of(it) for it in holders]
+        return (
+            sum("targetClusterRoles" in it["spec"] or it["spec"].get("parentSpace") not in names for it in holders) <= 1
+        )
 
     def limit(self, name):
         specs = [it["spec"] for it in self.world.all(CONFIGS) if it["spec"]["toolchainCluster"] == name]

@@ -2,12 +2,12 @@
 
 import pytest
 
+from moorage.families.annotated_moves import AnnotatedMoves
 from moorage.families.profiles.seed_model import SEEDS
 from moorage.families.profiles.shoot_model import SHOOTS
 from moorage.families.spaces.models import CLUSTERS, CONFIGS, SPACES
 from moorage.families.targets import models as targets
 from moorage.kube.times import format_time
-from moorage.moves.departures import Scan
 from moorage.moves.models import DRAINS
 from tests.support.pure import DENIED, START, Rig
 from tests.unit import builders
@@ -331,8 +331,8 @@ def test_a_move_that_takes_the_last_place_is_not_reported_as_blocked_while_it_is
 
 
 def test_a_blocked_drain_does_not_look_at_all_residents_after_a_write_to_each(monkeypatch):
-    rig, judged, judge = Rig("spaces", write_interval=1), [], Scan.own_obstacle
-    monkeypatch.setattr(Scan, "own_obstacle", lambda scan, holder: judged.append(holder) or judge(scan, holder))
+    rig, judged, judge = Rig("spaces", write_interval=1), [], AnnotatedMoves.obstacle
+    monkeypatch.setattr(AnnotatedMoves, "obstacle", lambda *args, **more: judged.append(1) or judge(*args, **more))
     member(rig, "a")
     member(rig, "b")
     for number in range(100):
@@ -349,3 +349,52 @@ def test_a_blocked_drain_does_not_look_at_all_residents_after_a_write_to_each(mo
     rig.patch(SPACES, "s50", annotations={PLACED_ON: "a"})
     rig.wait(1)
     assert moving(rig) == ["s50"]
+
+
+def test_a_tenant_cannot_pass_the_budget_by_following_a_space_that_is_moving(rig):
+    residents(rig, "first second late")
+    drain(rig, maxInFlight=2)
+    assert moving(rig) == ["first", "second"]
+    rig.patch(SPACES, "late", {"parentSpace": "first"})
+    assert moving(rig) == ["first", "second"]
+    acknowledge(rig, "second")
+    assert moving(rig) == ["first", "late"]
+
+
+def test_moves_within_the_budget_are_written_together(rig):
+    residents(rig, "s t u")
+    rig.settle()
+    drain(rig, maxInFlight=2)
+    writes = list(iter(lambda: rig.reconciler.next_write(rig.now), None))
+    assert [it.key.name for it in writes if it.starts_move] == ["s", "t"]
+
+
+def test_of_two_drains_the_older_gets_the_last_place(rig):
+    member(rig, "c", limit=1)
+    residents(rig, "on-a")
+    residents(rig, "on-b", on="b")
+    drain(rig, "b", "older")
+    drain(rig, "a", "younger")
+    assert moving(rig) == ["on-b"]
+
+
+def test_a_move_by_hand_counts_on_both_until_it_arrives_and_spends_no_budget(rig):
+    residents(rig, "by-hand other")
+    rig.patch(SPACES, "by-hand", {"targetCluster": "b"}, {"targetCluster": "a"})
+    assert [rig.get(CONFIGS, it, "status.consumedCapacity.spaceCount") for it in "ab"] == [2, 1]
+    drain(rig)
+    assert (moving(rig), progress(rig)) == (["other"], ("Moving", 0, 2))
+    acknowledge(rig, "other")
+    assert (progress(rig), annotations(rig, "by-hand")) == (("Moving", 0, 1), {PLACED_ON: "a"})
+    rig.patch(SPACES, "by-hand", status={"targetCluster": "b"})
+    assert progress(rig) == ("Drained", 0, 0)
+
+
+def test_those_who_cannot_move_are_not_looked_at_again_for_each_who_can(rig, monkeypatch):
+    judged, judge = [], AnnotatedMoves.obstacle
+    monkeypatch.setattr(AnnotatedMoves, "obstacle", lambda *args, **more: judged.append(1) or judge(*args, **more))
+    residents(rig, " ".join(f"choosy{it}" for it in range(100)), roles=["gpu"])
+    residents(rig, " ".join(f"free{it}" for it in range(100)))
+    drain(rig, settleSeconds=0)
+    assert progress(rig) == ("Blocked", 100, 0)
+    assert len(judged) < 1000

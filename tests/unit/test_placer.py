@@ -48,29 +48,23 @@ def random_survey(rng):
     return Survey([Way(it, (BROKEN,) * (rng.random() < 0.2), rng.choice([None, 0, 2, 3, 4, 6])) for it in targets])
 
 
-# Many asks overflow the cache of shortlists, and rare choices overflow the log of changes.
+# With many asks or rare choices, a shortlist has many changes of load to catch up on.
 @pytest.mark.parametrize(("asks", "choosing", "closing"), [(3, 0.5, 0.02), (200, 0.5, 0.001), (4, 0.004, 0.0)])
 @pytest.mark.parametrize("seed", range(4))
 def test_choices_match_a_plain_reference(seed, asks, choosing, closing):
     rng, ledger, closures = random.Random(seed), Ledger(), {}
     surveys = [random_survey(rng) for _ in range(asks)]
     placer = Placer(ByFraction(surveys), ledger)
-    stuck = set()
-    placer.on_shift.append(lambda scope: stuck.clear())
     for _ in range(1000 if choosing > 0.1 else 5000):
         ledger.record(rng.randrange(16), {rng.choice("abcde"): 1} if rng.random() < 0.8 else {})
         if rng.random() < closing:
             target = rng.choice("abcde")
             closures[target] = rng.choice([None, Closure(0, "d"), Closure(3, "d")])
             placer.close(target, closures[target])
-        for ask in stuck:
-            assert plainly_best(surveys[ask].ways, ledger, closures) is None, "room opened unannounced"
         if rng.random() < choosing:
             ask = rng.randrange(asks)
             expected = plainly_best(surveys[ask].ways, ledger, closures)
             assert placer.choose("scope", ask) == placer.judge("scope", ask).winner == expected
-            if expected is None and len(stuck) < 3:
-                stuck.add(ask)
 
 
 def test_a_verdict_counts_each_target_once_by_the_way_that_gets_furthest():

@@ -269,3 +269,52 @@ def test_a_configs_own_memory_figures_stand_until_the_cluster_is_measured(secret
     space(rig, "s")
     assert rig.reason(SPACES, "s") == reason
     assert (figures.items() <= rig.get(CONFIGS, "a", "status.consumedCapacity").items()) == kept
+
+
+@pytest.mark.parametrize(
+    ("spec", "field"),
+    [
+        ({"targetClusterRoles": [f"r{it}" for it in range(65)]}, "spec.targetClusterRoles: has 65 items"),
+        ({"targetClusterRoles": ["gpu", "x" * 318]}, "spec.targetClusterRoles[1]: has 318 characters"),
+        ({"parentSpace": "x" * 254}, "spec.parentSpace: has 254 characters"),
+        ({"targetCluster": "x" * 10**6}, "spec.targetCluster: has 1000000 characters"),
+    ],
+)
+def test_a_space_past_a_limit_is_invalid_and_is_not_quoted(rig, spec, field):
+    member(rig, "a")
+    rig.put(SPACES, "s", spec)
+    assert rig.reason(SPACES, "s") == "Invalid"
+    assert rig.message(SPACES, "s").startswith(field) and len(rig.message(SPACES, "s")) < 100
+
+
+def test_a_placed_space_past_a_limit_stays_and_counts(rig):
+    member(rig, "a")
+    space(rig, "s", on="a", roles=[f"r{it}" for it in range(65)])
+    assert (rig.reason(SPACES, "s"), rig.get(CONFIGS, "a", "status.consumedCapacity.spaceCount")) == ("Placed", 1)
+
+
+def test_a_flap_of_health_rewrites_few_of_the_spaces_that_wait():
+    rig = Rig("spaces", write_interval=1)
+    member(rig, "a", limit=1)
+    for number in range(301):
+        space(rig, f"s{number}")
+    rig.wait(5)
+    rig.patch(CLUSTERS, "a", status=holds("Ready", False))
+    writes = rig.wait(1.5)
+    rig.patch(CLUSTERS, "a", status=holds("Ready", True))
+    writes += rig.wait(60)
+    assert sum(it.key.kind is SPACES for it in writes) == 2 * 40
+    assert {rig.message(SPACES, f"s{number}") for number in range(1, 301)} == {"0/1 clusters fit: 1 full"}
+
+
+def test_new_messages_go_out_after_all_else_until_all_are_true():
+    rig = Rig("spaces", write_interval=1)
+    member(rig, "a", limit=1)
+    for number in range(101):
+        space(rig, f"s{number}")
+    rig.wait(5)
+    member(rig, "b", roles=["gpu"])
+    space(rig, "newcomer", roles=["gpu"])
+    assert [it.key.name for it in rig.settle() if it.key.kind is SPACES][:2] == ["newcomer", "newcomer"]
+    rig.wait(5)
+    assert all(rig.message(SPACES, f"s{number}").startswith("0/2") for number in range(1, 101))

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from moorage.catalog import FAMILIES
+from moorage.catalog import FAMILIES, TARGET_KINDS
 from moorage.cli.failing import fail, tell
 from moorage.cli.options import LANDSCAPER_NAMESPACE
 from moorage.families.answers import Note
@@ -16,7 +16,6 @@ from moorage.families.family import Family
 from moorage.families.reconciler import Settings
 from moorage.kube.objects import Key, Kind
 from moorage.offline import notes
-from moorage.offline.drains import TARGET_KINDS
 from moorage.offline.forecast import Forecast
 from moorage.offline.manifests import Reader
 from moorage.offline.references import Reference

@@ -2,16 +2,41 @@
 
 Room is taken when a decision is made and given back only when its release is stored. So on each target a
 holder weighs the larger of what is stored and what it has taken.
+
+Under a target itself, the ledger counts slots: one for each copy of a demand. Any other resource is counted under
+an `Account` of that target.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Hashable, Mapping
-from typing import Any, Generic, TypeVar
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any, Generic, NamedTuple, TypeVar
 
 Holder = TypeVar("Holder", bound=Hashable)
 Target = TypeVar("Target", bound=Hashable)
 
 NOTHING: Mapping[Any, int] = {}
+
+
+Size = tuple[tuple[str, int], ...]
+"""Resources with amounts above zero, sorted by name."""
+
+
+class Account(NamedTuple):
+    """One resource of one target."""
+
+    target: Any
+    resource: str
+
+
+def room_on(targets: Iterable[Any], size: Size = ()) -> dict[Any, int]:
+    """What the ledger counts for one copy of this size on each target. A target that repeats has several."""
+    room: dict[Any, int] = {}
+    for target in targets:
+        room[target] = copies = room.get(target, 0) + 1
+        for resource, amount in size:
+            room[Account(target, resource)] = amount * copies
+    return room
 
 
 class Ledger(Generic[Holder, Target]):
@@ -25,7 +50,7 @@ class Ledger(Generic[Holder, Target]):
         """Called with a target, its load before and its load now."""
 
     def load(self, target: Target) -> int:
-        """What is stored or may yet be."""
+        """The stored load, plus the room taken by decisions whose writes are still under way."""
         return self._loads.get(target, 0)
 
     def stored_load(self, target: Target) -> int:
@@ -77,6 +102,17 @@ class Ledger(Generic[Holder, Target]):
         taken, stored = self._taken.pop(holder, NOTHING), self.stored(holder)
         if taken != stored:
             self._reweigh(taken, NOTHING, stored)
+
+    @contextmanager
+    def disregarding(self, held: Mapping[Target, int]) -> Iterator[None]:
+        """Within this, `load` leaves out these amounts. No listener is told, so it is only for explanations."""
+        for target, amount in held.items():
+            _add(self._loads, target, -amount)
+        try:
+            yield
+        finally:
+            for target, amount in held.items():
+                _add(self._loads, target, amount)
 
     def _reweigh(self, old: Mapping[Target, int], new: Mapping[Target, int], other: Mapping[Target, int]) -> None:
         for target in {**old, **new}:

@@ -1,153 +1,189 @@
-"""Fit and rank: which target a demand gets, given the family's rules and the room in the ledger."""
+"""Which targets a claim gets, given the family's rules and the room in the ledger."""
 
-from collections import OrderedDict, defaultdict
-from collections.abc import Callable, Hashable
-from typing import Any, Generic
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass
+from typing import Any, Generic, Protocol
 
-from moorage.engine.ledger import Ledger, Target
-from moorage.engine.rules import DRAINING_STAGE, FULL_STAGE, Closure, Rules, Survey, Way
-from moorage.engine.shortlist import Shortlist
-from moorage.engine.verdict import Assessment, Cause, Verdict, none_fit, tally
+from moorage.engine import fit
+from moorage.engine.assessments import assess, remedies
+from moorage.engine.claims import Claim
+from moorage.engine.fit import Fit
+from moorage.engine.ledger import NOTHING, Account, Ledger, Target
+from moorage.engine.rules import DRAINING_STAGE, Closure, Rules, Way
+from moorage.engine.scopes import Scope
+from moorage.engine.shortlist import Misfit, Shortlist, positions_of
+from moorage.engine.verdict import Cause, Verdict, add_up, none_fit
 
-_MOST_SHORTLISTS = 128
-_LONGEST_LOG = 1024
+
+@dataclass(slots=True)
+class Shortfall:
+    """Why a claim gets nothing, and what freed room would make it worth another try."""
+
+    message: str
+    main_cause: str
+    blocker: Cause | None = None
+    depends_on_loads: bool = False
+    """If not, it stands until the rules change."""
+
+    hopes: int = 0
+    positions: Mapping[Any, int] | None = None
+    """A target that lacks nothing but room has a bit of `hopes` among its positions."""
+    scarcest: str = ""
+    """The resource that most targets are short of."""
+
+    account: Any = None
+    highest_load: int = 0
+    """Where one account alone is in the way: the load to which it must fall."""
 
 
-class _Scope(Generic[Target]):
-    """What is remembered of one scope until its rules or targets change."""
+class Watcher(Protocol):
+    """One who has claims that do not fit."""
 
-    def __init__(self) -> None:
-        self.shortlists: OrderedDict[Hashable, tuple[Survey[Target], Shortlist[Target]]] = OrderedDict()
-        self.log: list[Target] = []
-        """Targets whose load changed. Each shortlist catches up only when it is used."""
-        self.log_read: dict[Hashable, int] = {}
-        self.thresholds: defaultdict[Target, set[int]] = defaultdict(set)
+    def rules_changed(self, scope: Hashable) -> None: ...
+
+    def load_changed(self, scope: Hashable, target: Any, *, fell: bool, crossed_a_limit: bool) -> None: ...
 
 
 class Placer(Generic[Target]):
-    def __init__(self, rules: Rules[Target], ledger: Ledger[Any, Target]) -> None:
+    def __init__(self, rules: Rules[Target], ledger: Ledger[Any, Any]) -> None:
         self._rules = rules
-        self._ledger = ledger
-        self._scopes: dict[Hashable, _Scope[Target]] = {}
-        self._closures: dict[Target, Closure] = {}
+        self.ledger = ledger
+        self._fit = Fit(rules, ledger)
+        self._scopes: dict[Hashable, Scope[Target]] = {}
+        self.watchers: dict[Hashable, dict[Watcher, None]] = {}
+        """By scope."""
         self.on_shift: list[Callable[[Hashable], None]] = []
-        """Called with a scope in which what fits, or why not, may have changed."""
+        """Called with a scope whose rules or targets have changed."""
+        self.on_survey: list[Callable[[], None]] = []
+        """Called when there is something new for `sweep` to forget one day."""
         ledger.on_load.append(self._load_changed)
 
+    def assign(self, claim: Claim) -> tuple[Target, ...] | Shortfall:
+        """The targets to add. It takes no room: the write that carries the decision does."""
+        scope = self.scope(claim.scope)
+        for callback in () if claim.ask in scope else self.on_survey:
+            callback()
+        return self._assign(claim, scope.shortlist(claim.ask))
+
+    def explain(self, claim: Claim) -> Verdict[Target]:
+        """Every target's verdict, worked out afresh from the ledger as it is."""
+        survey = self._rules.survey(claim.ask)
+        shortlist = Shortlist(survey, positions_of(way.target for way in survey.ways), self._fit)
+        outcome = self._assign(claim, shortlist)
+        assessments = assess(self._fit, claim, survey)
+        if not isinstance(outcome, Shortfall):
+            return Verdict(assessments)
+        fixes = remedies(self._fit, claim, survey, assessments)
+        return Verdict(assessments, outcome.message, outcome.main_cause, outcome.blocker, fixes)
+
     def choose(self, scope: Hashable, ask: Hashable) -> Target | None:
-        return self._prepared(scope, ask)[1].best()
+        """`assign`, for one slot and one copy."""
+        outcome = self.assign(Claim(scope, ask))
+        return None if isinstance(outcome, Shortfall) else outcome[0]
 
     def judge(
         self, scope: Hashable, ask: Hashable, *, size: int = 1, already_on: Target | None = None
     ) -> Verdict[Target]:
-        """Every target's verdict for `size` demands together. With `already_on`, as if one were not there yet."""
-        survey = self._prepared(scope, ask)[0]
-        judged = []
-        for way in survey.ways:
-            load = self._ledger.load(way.target) - (way.target == already_on)
-            judged.append((way, load, self.causes(way, load, size)))
-        fitting = [(way, load) for way, load, causes in judged if not causes and not survey.blocker]
-        all_limited = all(way.limit is not None for way, _ in fitting)
-        fitting.sort(key=lambda pair: self._rules.rank(pair[0], pair[1], all_limited))
-
-        assessments: dict[Target, Assessment[Target]] = {}
-        for way, load in fitting:
-            if way.target not in assessments:
-                standing = self._rules.standing(way, load, all_limited)
-                rank = len(assessments) + 1
-                assessments[way.target] = Assessment(way.target, (), load, way.limit, rank, way.rule, standing)
-        for way, load, causes in judged:
-            # A target with several ways in is judged by the one that gets furthest.
-            rival = assessments.get(way.target)
-            if rival is None or (rival.causes and (not causes or causes[0].stage > rival.causes[0].stage)):
-                assessments[way.target] = Assessment(way.target, causes, load, way.limit, rule=way.rule)
-        return self._verdict(list(assessments.values()), survey.blocker, fits=bool(fitting))
+        """`explain`, for one copy of `size` slots. With `already_on`, as if one slot there were free."""
+        with self.ledger.disregarding(NOTHING if already_on is None else {already_on: 1}):
+            return self.explain(Claim(scope, ask, slots=size))
 
     def causes(self, way: Way[Target], load: int, size: int = 1) -> tuple[Cause, ...]:
-        """The family's causes against this way, and the engine's own."""
-        found = []
-        closure = self._closures.get(way.target)
-        if closure and load + size > closure.keep:
-            detail = f"closed by Drain {closure.by}, which keeps {closure.keep}"
-            found.append(Cause(DRAINING_STAGE, "draining", detail, f"delete Drain {closure.by}"))
-        if way.limit is not None and load + size > way.limit:
-            detail = f"{load} of {way.limit} places are taken ({way.limit_field})"
-            found.append(Cause(FULL_STAGE, "full", detail, f"raise {way.limit_field} to {load + size}"))
+        """The family's causes against this way, and any lack of `size` slots at this load."""
+        found = list(self._fit.slot_causes(way, load, size))
         return tuple(sorted((*way.causes, *found), key=lambda cause: cause.stage)) if found else way.causes
 
     def close(self, target: Target, closure: Closure | None) -> bool:
         """Closes or reopens a target, and says whether that changed anything."""
-        if self._closures.get(target) == closure:
+        if self._fit.closures.get(target) == closure:
             return False
         if closure:
-            self._closures[target] = closure
+            self._fit.closures[target] = closure
         else:
-            del self._closures[target]
+            del self._fit.closures[target]
         self.reconsider(self._rules.scope_of(target))
         return True
 
     def reconsider(self, scope: Hashable) -> None:
         """To be called whenever a survey in this scope would come out differently."""
         self._scopes.pop(scope, None)
-        self._shifted(scope)
+        for watcher in self.watchers.pop(scope, ()):
+            watcher.rules_changed(scope)
+        for callback in self.on_shift:
+            callback(scope)
 
     def reconsider_all(self) -> None:
         for scope in list(self._scopes):
             self.reconsider(scope)
 
-    def _verdict(self, assessments: list[Assessment[Target]], blocker: Cause | None, fits: bool) -> Verdict[Target]:
-        if fits:
-            return Verdict(assessments)
-        if blocker:
-            message = f"{none_fit(self._rules.noun, len(assessments), {})}: {blocker.detail}"
-            return Verdict(assessments, message, blocker.code, blocker)
-        counted = tally((it.causes[0] for it in assessments), self._rules.cause_order)
-        message = none_fit(self._rules.noun, len(assessments), {cause.label(n): n for cause, n in counted})
-        main = max(counted, key=lambda pair: pair[1])[0].code if counted else f"no {self._rules.noun}"
-        return Verdict(assessments, message, main)
+    def scope_of(self, target: Target) -> Hashable:
+        return self._rules.scope_of(target)
 
-    def _prepared(self, scope: Hashable, ask: Hashable) -> tuple[Survey[Target], Shortlist[Target]]:
-        state = self._scopes.get(scope) or self._scopes.setdefault(scope, _Scope())
-        if prepared := state.shortlists.get(ask):
-            state.shortlists.move_to_end(ask)
-            if ask in state.log_read:
-                prepared[1].refresh(dict.fromkeys(state.log[state.log_read[ask] :]))
-            else:
-                prepared[1].rebuild()
-        else:
-            survey = self._rules.survey(ask)
-            prepared = survey, Shortlist(survey, self._rules, self._ledger.load, self._ceiling)
-            state.shortlists[ask] = prepared
-            for way in survey.ways:
-                if way.limit is not None:
-                    state.thresholds[way.target].add(way.limit)
-            if len(state.shortlists) > _MOST_SHORTLISTS:
-                state.log_read.pop(state.shortlists.popitem(last=False)[0], None)
-        state.log_read[ask] = len(state.log)
-        return prepared
+    def scope(self, scope: Hashable) -> Scope[Target]:
+        return self._scopes.get(scope) or self._scopes.setdefault(scope, Scope(self._fit))
 
-    def _ceiling(self, way: Way[Target]) -> int | None:
-        closure = self._closures.get(way.target)
-        if closure is None:
-            return way.limit
-        return closure.keep if way.limit is None else min(closure.keep, way.limit)
+    def sweep(self) -> bool:
+        """Forgets the asks that nobody has made since the last sweep, and says whether any is left."""
+        in_use = {name for name, scope in self._scopes.items() if scope.sweep()}
+        self._scopes = {name: it for name, it in self._scopes.items() if name in in_use or name in self.watchers}
+        return bool(in_use)
 
-    def _load_changed(self, target: Target, before: int, after: int) -> None:
-        scope = self._rules.scope_of(target)
-        state = self._scopes.get(scope)
-        if state is None:
-            return
-        if len(state.log) >= _LONGEST_LOG:
-            caught_up = [ask for ask, read in state.log_read.items() if read == len(state.log)]
-            state.log.clear()
-            state.log_read = dict.fromkeys(caught_up, 0)
-        state.log.append(target)
-        low, high = (before, after) if before < after else (after, before)
-        closure = self._closures.get(target)
-        crossed = any(low < limit <= high for limit in state.thresholds.get(target, ()))
-        if crossed or (closure and low < closure.keep <= high):
-            self._shifted(scope)
+    def _assign(self, claim: Claim, shortlist: Shortlist[Target]) -> tuple[Target, ...] | Shortfall:
+        if blocker := claim.blocker or shortlist.blocker:
+            message = f"{none_fit(self._rules.noun, len(shortlist.positions), {})}: {blocker.detail}"
+            return Shortfall(message, blocker.code, blocker)
+        if over := self._fit.over_quota(claim):
+            cause, account, highest_load = over
+            return Shortfall(cause.detail, cause.code, cause, True, account=account, highest_load=highest_load)
+        if claim.only:
+            return self._refusal_of_named(claim, shortlist) or claim.only
+        outcome = shortlist.choose(claim)
+        return self._shortfall(claim, shortlist, outcome) if isinstance(outcome, Misfit) else outcome
 
-    def _shifted(self, scope: Hashable) -> None:
-        for callback in self.on_shift:
-            callback(scope)
+    def _shortfall(self, claim: Claim, shortlist: Shortlist[Target], misfit: Misfit) -> Shortfall:
+        noun, counted = self._rules.noun, add_up(misfit.causes, self._rules.cause_order)
+        message = none_fit(noun, len(shortlist.positions), {cause.label(count): count for cause, count in counted})
+        if misfit.copies:
+            message = f"{misfit.copies} of {claim.copies} copies fit; {message}"
+        main = max(counted, key=lambda pair: pair[1])[0].code if counted else f"no {noun}"
+        counts = {cause.code: count for cause, count in counted}
+        scarcest = max((name for name, _ in claim.size), key=lambda it: counts.get(f"short of {it}", 0), default="")
+        depends = bool(misfit.copies) or any(cause.stage >= DRAINING_STAGE for cause, _ in misfit.causes)
+        return Shortfall(
+            message, _bounded(main, claim, shortlist), None, depends, misfit.hopes, shortlist.positions, scarcest
+        )
+
+    def _refusal_of_named(self, claim: Claim, shortlist: Shortlist[Target]) -> Shortfall | None:
+        domains = fit.count_domains(claim, shortlist.by_target)
+        for target in claim.only:
+            judged = [(way, self._fit.causes(claim, way, domains)) for way in shortlist.ways_into(target)]
+            judged = [(way, tuple(it for it in causes if it.code not in claim.waived)) for way, causes in judged]
+            if any(not causes for _, causes in judged):
+                continue
+            way, (cause, *_) = max(judged, key=lambda it: it[1][0].stage, default=(Way(target), (fit.NOT_FOUND,)))
+            message = f"{self._rules.spell(target)}: {cause.label()}"
+            refusal = Shortfall(message, _bounded(cause.code, claim, shortlist), depends_on_loads=True)
+            refusal.account, refusal.highest_load = target, self.ledger.load(target) - 1
+            for resource, amount in claim.size:
+                if cause.code == fit.short_of(resource).code:
+                    refusal.account = Account(target, resource)
+                    refusal.highest_load = way.capacity.get(resource, 0) - amount
+            return refusal
+        return None
+
+    def _load_changed(self, account: Any, before: int, after: int) -> None:
+        is_slots = type(account) is not Account
+        target = account if is_slots else account.target
+        name = self._rules.scope_of(target)
+        if scope := self._scopes.get(name):
+            scope.note_change(target)
+            if watchers := self.watchers.get(name):
+                crossed = is_slots and scope.crosses_a_limit(target, before, after)
+                for watcher in watchers:
+                    watcher.load_changed(name, target, fell=after < before, crossed_a_limit=crossed)
+
+
+def _bounded(code: str, claim: Claim, shortlist: Shortlist[Any]) -> str:
+    """A main cause labels a metric, so it must not carry a resource name that a tenant made up."""
+    is_made_up = any(code == f"short of {name}" and name not in shortlist.resources for name, _ in claim.size)
+    return "unknown resource" if is_made_up else code

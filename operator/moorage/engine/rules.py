@@ -1,9 +1,10 @@
 """What a family tells the engine: the ways into its targets for what a demand asks, and how to rank them."""
 
-from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any, Generic, NamedTuple, Protocol
 
+from moorage.engine.claims import Constraint
 from moorage.engine.ledger import Target
 from moorage.engine.verdict import Cause
 
@@ -20,11 +21,16 @@ class Way(Generic[Target]):
     causes: tuple[Cause, ...] = ()
     """What rules it out whatever the load."""
     limit: int | None = None
+    """The most slots. Each copy of a demand takes one."""
     limit_field: str = ""
     """Where the limit is set, such as `maxNumberOfSpaces on m2`."""
     merit: int = 0
     """What the family ranks by beside the load, such as a priority or a distance."""
     rule: str = ""
+    capacity: Mapping[str, int] = field(default_factory=dict, hash=False)
+    """Its limits on other resources. It has none of a resource that is not listed."""
+    labels: Mapping[Any, Hashable] = field(default_factory=dict, hash=False)
+    """What a claim's constraints test, and where its spread finds the domain."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,12 +57,22 @@ class Rules(Protocol[Target]):
         """Demands of one scope compete for the same targets."""
 
     def rank(self, way: Way[Target], load: int, all_limited: bool) -> Any:
-        """Lowest wins. `all_limited` says whether every way that fits has a limit."""
+        """Lowest wins. `all_limited` says whether every way that fits has a limit.
+
+        It may depend on any load of the way's own target, but not on the claim, so that one order serves all sizes.
+        """
 
     def standing(self, way: Way[Target], load: int, all_limited: bool) -> str:
         """The rank, for people."""
 
     def cause_order(self, cause: Cause, count: int) -> Any: ...
+
+    def spell(self, target: Target) -> str: ...
+
+    def spell_amount(self, resource: str, amount: int) -> str: ...
+
+    def spell_out(self, constraint: Constraint, way: Way[Target]) -> Cause:
+        """The constraint's cause with the details of a way that fails it."""
 
 
 def exact_ratio(numerator: int, denominator: int) -> int:

@@ -1,70 +1,232 @@
-"""The ways that fit one ask, kept in rank order as loads change, so that a choice costs O(log targets)."""
+"""One survey, indexed, so that a claim is filtered, ranked and counted without a step for each target.
 
-import heapq
-from collections import defaultdict
-from collections.abc import Callable, Iterable
-from typing import Any, Generic
+Ways are numbered in the survey's order, and a set of them is an integer with a bit for each.
+"""
 
-from moorage.engine.ledger import Target
-from moorage.engine.rules import Rules, Survey, Way
+from collections.abc import Hashable, Iterable, Iterator, Mapping
+from typing import Any, Generic, NamedTuple
+
+from moorage.engine import fit
+from moorage.engine.claims import Claim, Constraint
+from moorage.engine.fit import Fit
+from moorage.engine.ledger import Account, Target
+from moorage.engine.ranking import Ranking, members
+from moorage.engine.rules import Survey, Way
+from moorage.engine.verdict import Cause
+
+_MOST_REMEMBERED = 1024
+
+
+class Misfit(NamedTuple):
+    """Why a claim does not fit."""
+
+    copies: int
+    """How many would."""
+    causes: list[tuple[Cause, int]]
+    """Against the next copy: each first cause, with its number of targets."""
+    hopes: int
+    """The ways that lack nothing but room."""
+
+
+def positions_of(targets: Iterable[Target]) -> dict[Target, int]:
+    """Each target's ways."""
+    positions: dict[Target, int] = {}
+    for index, target in enumerate(targets):
+        positions[target] = positions.get(target, 0) | 1 << index
+    return positions
 
 
 class Shortlist(Generic[Target]):
-    def __init__(
-        self,
-        survey: Survey[Target],
-        rules: Rules[Target],
-        load: Callable[[Target], int],
-        ceiling: Callable[[Way[Target]], int | None],
-    ) -> None:
-        self._rules = rules
-        self._load = load
-        self._ways = [] if survey.blocker else [way for way in survey.ways if not way.causes]
-        self._ceilings = [ceiling(way) for way in self._ways]
-        self._by_target: defaultdict[Target, list[int]] = defaultdict(list)
-        for index, way in enumerate(self._ways):
-            self._by_target[way.target].append(index)
-        self._heap: list[tuple[Any, int, int]] = []
-        self._open_without_limit: set[int] = set()
-        self.rebuild()
+    def __init__(self, survey: Survey[Target], positions: Mapping[Target, int], rules: Fit[Target]) -> None:
+        self.ways, self.blocker, self.positions = survey.ways, survey.blocker, positions
+        self.by_target = {way.target: way for way in reversed(self.ways)}
+        self._fit, self._load = rules, rules.ledger.load
+        self._all = (1 << len(self.ways)) - 1
+        self._open = self._limited = 0
+        self._labelled: dict[Hashable, dict[Hashable, int]] = {}
+        self._closed_by: dict[tuple[int, str], tuple[Cause, int]] = {}
+        for index, way in enumerate(self.ways):
+            bit = 1 << index
+            if way.causes:
+                _add_first_cause(self._closed_by, way.causes[0], bit)
+            else:
+                self._open |= bit
+            if way.limit is not None:
+                self._limited |= bit
+            for key, value in way.labels.items():
+                by_value = self._labelled.setdefault(key, {})
+                by_value[value] = by_value.get(value, 0) | bit
+        self.resources = {resource for way in self.ways for resource in way.capacity}
+        self._with_several_ways = [bits for bits in positions.values() if bits & (bits - 1)]
+        self._remembered: dict[tuple[Hashable, Any], int] = {}
+        self._draining, self._full = self._without_slots(1, range(len(self.ways)))
+        self._orders: dict[bool, Ranking] = {}
+        """By whether every way that fits has a limit. Like `_free`, each is built when first needed."""
+        self._free: dict[str, Ranking] = {}
 
-    def best(self) -> Target | None:
-        while self._heap:
-            _, index, load = self._heap[0]
-            target = self._ways[index].target
-            if load == self._load(target):
-                return target
-            heapq.heappop(self._heap)
-        return None
-
-    def rebuild(self) -> None:
-        indexes = range(len(self._ways))
-        self._open_without_limit = {i for i in indexes if self._ways[i].limit is None and self._has_room(i)}
-        self._heap = [self._entry(index) for index in indexes if self._has_room(index)]
-        heapq.heapify(self._heap)
+    def ways_into(self, target: Target) -> list[Way[Target]]:
+        return [self.ways[index] for index in members(self.positions.get(target, 0))]
 
     def refresh(self, changed: Iterable[Target]) -> None:
-        """Ranks these targets anew. Their old entries stay until `best` finds them out of date."""
-        all_limited = not self._open_without_limit
+        """Takes in the present loads of these targets."""
         for target in changed:
-            for index in self._by_target.get(target, ()):
-                if self._has_room(index):
-                    heapq.heappush(self._heap, self._entry(index))
-                    if self._ways[index].limit is None:
-                        self._open_without_limit.add(index)
-                else:
-                    self._open_without_limit.discard(index)
-                if all_limited != (not self._open_without_limit):
-                    self.rebuild()
-                    return
-        if len(self._heap) > 4 * len(self._ways) + 16:
-            self.rebuild()
+            bits = self.positions.get(target, 0)
+            indexes = list(members(bits))
+            draining, full = self._without_slots(1, indexes)
+            self._draining, self._full = self._draining & ~bits | draining, self._full & ~bits | full
+            for index in indexes:
+                for resource, free in self._free.items():
+                    free.put(index, self._room(index, resource))
+                for all_limited, order in self._orders.items():
+                    if self._ranked(all_limited) >> index & 1:
+                        order.put(index, self._rank(index, all_limited))
+                    else:
+                        order.discard(index)
 
-    def _has_room(self, index: int) -> bool:
-        ceiling = self._ceilings[index]
-        return ceiling is None or self._load(self._ways[index].target) < ceiling
+    def choose(self, claim: Claim) -> tuple[Target, ...] | Misfit:
+        # 1. Filter: the ways that suit the claim, and of those the ones with room for it.
+        unsuited = [(it.cause, self._all ^ self._admitted(it)) for it in claim.constraints]
+        roomless = list(self._roomless(claim))
+        used = sum(self.positions.get(target, 0) for target in set(claim.holds))
+        suitable = self._open & ~used & ~_union(unsuited)
+        fitting = roomy = suitable & ~_union(roomless)
 
-    def _entry(self, index: int) -> tuple[Any, int, int]:
-        way = self._ways[index]
-        load = self._load(way.target)
-        return self._rules.rank(way, load, not self._open_without_limit), index, load
+        # 2. Choose one copy after another, each the best outside the domains that are full.
+        domains: dict[Hashable, int] = fit.count_domains(claim, self.by_target) if claim.spread else {}
+        by_domain = self._labelled.get(claim.spread.key, {}) if claim.spread else {}
+        chosen: list[Target] = []
+        while len(chosen) < claim.copies:
+            most = claim.spread.most if claim.spread else 0
+            crowded = sum(by_domain[domain] for domain, count in domains.items() if count >= most)
+            index = self._best(claim, fitting & ~used & ~crowded, [(n, by_domain[it]) for it, n in domains.items()])
+            if index is None:
+                # 3. Say why not.
+                objected = self._objected(claim)
+                others = (*self._closed_by.values(), *unsuited, *objected, *roomless, (fit.SAME_DOMAIN, crowded))
+                counted = self._count([(fit.IN_USE, used), *others])
+                return Misfit(len(chosen), counted, suitable & ~roomy & ~_union(objected))
+            way = self.ways[index]
+            if claim.objections and claim.objections.against(way.target):
+                fitting &= ~self.positions[way.target]
+                continue
+            chosen.append(way.target)
+            used |= self.positions[way.target]
+            if claim.spread and (domain := way.labels.get(claim.spread.key)) is not None:
+                domains[domain] = domains.get(domain, 0) + 1
+        return tuple(chosen)
+
+    def _best(self, claim: Claim, among: int, copies_in: list[tuple[int, int]]) -> int | None:
+        """`copies_in` has the count and the ways of each domain that has copies."""
+        if not among:
+            return None
+        unlimited = among & ~self._limited
+        if unlimited and unlimited != among and claim.objections:
+            all_limited = all(claim.objections.against(self.ways[it].target) for it in members(unlimited))
+            among &= self._limited if all_limited else among
+        else:
+            all_limited = not unlimited
+        for constraints in claim.prefer:
+            preferred = among
+            for constraint in constraints:
+                preferred &= self._admitted(constraint)
+            if preferred:
+                among = preferred
+                break
+        if copies_in:
+            if unused := among & ~sum(bits for _, bits in copies_in):
+                among = unused
+            else:
+                fewest = min(count for count, bits in copies_in if bits & among)
+                among &= sum(bits for count, bits in copies_in if count == fewest)
+        if claim.avoid:
+            among = among & self._admitted(claim.avoid) or among
+        if all_limited not in self._orders:
+            ranks = {index: self._rank(index, all_limited) for index in members(self._ranked(all_limited))}
+            self._orders[all_limited] = Ranking(ranks)
+        return self._orders[all_limited].first(among)
+
+    def _ranked(self, all_limited: bool) -> int:
+        return self._open & ~self._draining & ~self._full & (self._limited if all_limited else self._all)
+
+    def _rank(self, index: int, all_limited: bool) -> Any:
+        way = self.ways[index]
+        return self._fit.rules.rank(way, self._load(way.target), all_limited)
+
+    def _admitted(self, constraint: Constraint) -> int:
+        _, key, values, negated = constraint
+        by_value = self._labelled.get(key)
+        if by_value is None:
+            found = 0
+        elif isinstance(values, frozenset):
+            found = sum(by_value.get(value, 0) for value in values)
+        elif (key, values) in self._remembered:
+            found = self._remembered[key, values]
+        else:
+            if len(self._remembered) >= _MOST_REMEMBERED:
+                self._remembered.clear()
+            found = sum(bits for value, bits in by_value.items() if values is None or value in values)
+            self._remembered[key, values] = found
+        return self._all ^ found if negated else found
+
+    def _roomless(self, claim: Claim) -> Iterator[tuple[Cause, int]]:
+        is_single = claim.slots == 1
+        draining, full = (
+            (self._draining, self._full) if is_single else self._without_slots(claim.slots, range(len(self.ways)))
+        )
+        yield fit.DRAINING, draining
+        for resource, amount in claim.size:
+            if resource in self.resources and resource not in self._free:
+                self._free[resource] = Ranking({index: self._room(index, resource) for index in range(len(self.ways))})
+            yield fit.short_of(resource), self._free[resource].below(amount) if resource in self._free else self._all
+        yield fit.FULL, full
+
+    def _room(self, index: int, resource: str) -> int:
+        way = self.ways[index]
+        return way.capacity.get(resource, 0) - self._load(Account(way.target, resource))
+
+    def _without_slots(self, slots: int, indexes: Iterable[int]) -> tuple[int, int]:
+        """Those that a Drain closes to so many, and those that are too full."""
+        draining = full = 0
+        closures = self._fit.closures
+        for index in indexes:
+            way = self.ways[index]
+            load = self._load(way.target) + slots
+            if closures and (closure := closures.get(way.target)) and load > closure.keep:
+                draining |= 1 << index
+            if way.limit is not None and load > way.limit:
+                full |= 1 << index
+        return draining, full
+
+    def _objected(self, claim: Claim) -> list[tuple[Cause, int]]:
+        found: dict[tuple[int, str], tuple[Cause, int]] = {}
+        if claim.objections:
+            for target, bits in self.positions.items():
+                if causes := claim.objections.against(target):
+                    _add_first_cause(found, min(causes, key=lambda cause: cause.stage), bits)
+        return list(found.values())
+
+    def _count(self, ruled_out: list[tuple[Cause, int]]) -> list[tuple[Cause, int]]:
+        left, firsts = self._all, []
+        for cause, bits in sorted(ruled_out, key=lambda pair: pair[0].stage):
+            if hit := left & bits:
+                firsts.append((cause, hit))
+                left ^= hit
+        # A target with several ways in counts once, by the way that gets furthest, and then by the first.
+        counted = self._all
+        for ways in self._with_several_ways:
+            furthest = max((cause.stage, -(hit & -hit)) for cause, bits in firsts if (hit := bits & ways))
+            counted ^= ways ^ -furthest[1]
+        return [(cause, (bits & counted).bit_count()) for cause, bits in firsts]
+
+
+def _add_first_cause(found: dict[tuple[int, str], tuple[Cause, int]], cause: Cause, bits: int) -> None:
+    key = cause.stage, cause.label()
+    example, others = found.get(key, (cause, 0))
+    found[key] = example, others | bits
+
+
+def _union(ruled_out: Iterable[tuple[Cause, int]]) -> int:
+    union = 0
+    for _, bits in ruled_out:
+        union |= bits
+    return union

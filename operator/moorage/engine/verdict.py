@@ -1,6 +1,5 @@
 """Why a demand does or does not fit each target, as data, and its wording."""
 
-from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Generic, NamedTuple
@@ -40,6 +39,8 @@ class Assessment(Generic[Target]):
     """The config or rule that leads here."""
     standing: str = ""
     """The figures that it is ranked by."""
+    usage: tuple[tuple[str, int, int], ...] = ()
+    """For each resource that the claim asks for: its name, the load and the capacity."""
 
 
 def by_count(cause: Cause, count: int) -> tuple[int, str]:
@@ -60,12 +61,16 @@ def none_fit(noun: str, total: int, counts: Mapping[str, int]) -> str:
 
 
 def tally(causes: Iterable[Cause], order: CauseOrder) -> list[tuple[Cause, int]]:
-    examples: dict[str, Cause] = {}
-    counts: Counter[str] = Counter()
-    for cause in causes:
-        examples.setdefault(cause.label(), cause)
-        counts[cause.label()] += 1
-    return sorted(((examples[label], count) for label, count in counts.items()), key=lambda pair: order(*pair))
+    return add_up(((cause, 1) for cause in causes), order)
+
+
+def add_up(counted: Iterable[tuple[Cause, int]], order: CauseOrder) -> list[tuple[Cause, int]]:
+    """Joins the causes that read the same in a message."""
+    totals: dict[str, tuple[Cause, int]] = {}
+    for cause, count in counted:
+        example, earlier = totals.get(cause.label(), (cause, 0))
+        totals[cause.label()] = example, earlier + count
+    return sorted((pair for pair in totals.values() if pair[1]), key=lambda pair: order(*pair))
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,6 +82,8 @@ class Verdict(Generic[Target]):
     main_cause: str = ""
     blocker: Cause | None = None
     """What holds the demand up whatever the targets are like."""
+    remedies: list[list[str]] | None = None
+    """Stands in for `fixes` where mending one target would not be enough."""
 
     @property
     def winner(self) -> Target | None:
@@ -89,5 +96,7 @@ class Verdict(Generic[Target]):
             return []
         if self.blocker:
             return [[self.blocker.fix]] if self.blocker.fix else []
+        if self.remedies is not None:
+            return self.remedies
         options = [[cause.fix for cause in it.causes] for it in self.assessments]
         return sorted((fixes for fixes in options if fixes and all(fixes)), key=len)

@@ -1,90 +1,287 @@
-"""The demands that wait, grouped by what they ask, so that each group needs one look at the targets."""
+"""The demands that wait, in serving order. Those with equal claims form a group, which needs one look at the targets.
+
+A group that does not fit is *stuck*, and is passed over until something could let it in: a change of the rules, or
+room that is freed on a target that suits it and reaches its size.
+"""
 
 import heapq
-from collections import defaultdict
-from collections.abc import Collection, Hashable, Iterator
+from collections.abc import Callable, Collection, Hashable, Iterator
 from dataclasses import dataclass, field
 from itertools import count
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
-from sortedcontainers import SortedList
+from sortedcontainers import SortedDict
+
+from moorage.engine.claims import Claim
+from moorage.engine.ledger import Account
+from moorage.engine.placer import Placer, Shortfall
 
 Demand = TypeVar("Demand", bound=Hashable)
+
+_MOST_FREED = 8
+"""With room freed on more targets than this at once, trying every stuck group is the quicker way."""
 
 
 @dataclass(eq=False, slots=True)
 class Group(Generic[Demand]):
-    scope: Hashable
-    ask: Hashable
-    members: "SortedList[tuple[Any, Demand]]" = field(default_factory=SortedList)
+    claims: tuple[Claim, ...]
+    """Alternatives in one scope. The first that fits is granted."""
+    members: dict[Demand, Any] = field(default_factory=dict)
+    """Each with its place in the serving order."""
+    heap: list[tuple[Any, Demand]] = field(default_factory=list)
+    """The members, the first on top. It also has some that have left."""
+    shortfalls: tuple[Shortfall, ...] = ()
+    """One for each claim, from when it was last stuck."""
     stuck: bool = False
-    """Nothing fits, so it is passed over until its scope changes."""
-    message: str = ""
-    main_cause: str = ""
-    """Why nothing fitted when it was last stuck."""
+    tried_at: int = 0
+    """The room's count of changes when it was last tried."""
+
+    @property
+    def order(self) -> Any:
+        return self.heap[0][0]
+
+    @property
+    def first(self) -> Demand:
+        return self.heap[0][1]
+
+
+class Grant(NamedTuple, Generic[Demand]):
+    demand: Demand
+    claim: Claim
+    targets: tuple[Any, ...]
+
+
+class _Shelf(NamedTuple):
+    """Where stuck groups are kept that the same freed room could help."""
+
+    target: Any
+    """The one target or quota that they wait for, or None if they have a choice."""
+    resource: str = ""
+    least: int = 0
+    """They need at least this much of the resource, or else so many slots."""
+
+
+@dataclass(slots=True)
+class _Freed:
+    """Room on one target that the stuck groups are offered, one at a time and in order."""
+
+    crossed_a_limit: bool
+    offered_up_to: Any = None
+
+
+class _Stuck(Generic[Demand]):
+    """The stuck groups of one scope."""
+
+    def __init__(self) -> None:
+        self.groups: dict[Group[Demand], tuple[Any, set[_Shelf]]] = {}
+        """Each with the order under which it is shelved, and its shelves."""
+        self.shelves: dict[Any, dict[_Shelf, SortedDict[Any, Group[Demand]]]] = {}
+        """By the shelf's target."""
+        self.freed: dict[Any, _Freed] = {}
+        self.with_figures = 0
+        """How many have a message that any change of load can outdate."""
 
 
 class WaitingRoom(Generic[Demand]):
-    def __init__(self) -> None:
-        self._groups: dict[tuple[Hashable, Hashable], Group[Demand]] = {}
-        self._entries: dict[Demand, tuple[Group[Demand], Any]] = {}
-        self._stuck: defaultdict[Hashable, dict[Group[Demand], None]] = defaultdict(dict)
+    def __init__(self, placer: Placer[Any], on_hope: Callable[[], None], on_outdated: Callable[[], None]) -> None:
+        """`on_hope` is called when a stuck group may fit again, and `on_outdated` when its reasons may have changed."""
+        self._placer = placer
+        self._on_hope, self._on_outdated = on_hope, on_outdated
+        self._groups: dict[tuple[Claim, ...], Group[Demand]] = {}
+        self._group_of: dict[Demand, Group[Demand]] = {}
         self._heads: list[tuple[Any, int, Group[Demand]]] = []
         self._ties = count()
+        self._changes = 0
+        self._stuck: dict[Hashable, _Stuck[Demand]] = {}
+        self._with_freed_room: dict[Hashable, None] = {}
 
     def __iter__(self) -> Iterator[Demand]:
-        return iter(list(self._entries))
+        return iter(list(self._group_of))
 
     def groups(self) -> Collection[Group[Demand]]:
         return self._groups.values()
 
     def group_of(self, demand: Demand) -> Group[Demand] | None:
-        entry = self._entries.get(demand)
-        return entry[0] if entry else None
+        return self._group_of.get(demand)
 
-    def join(self, demand: Demand, order: Any, scope: Hashable, ask: Hashable) -> None:
+    def is_outdated(self, group: Group[Demand]) -> bool:
+        """Whether it is stuck, but perhaps for other reasons than it knows."""
+        return group.stuck and group.tried_at < self._changes and any(it.depends_on_loads for it in group.shortfalls)
+
+    def close(self) -> None:
+        for demand in self:
+            self.leave(demand)
+
+    def join(self, demand: Demand, order: Any, claims: tuple[Claim, ...]) -> None:
         """`order` must differ between demands."""
-        group = self._groups.get((scope, ask))
-        if group is not None and self._entries.get(demand) == (group, order):
+        if (group := self._group_of.get(demand)) and group.members[demand] == order and group.claims == claims:
             return
         self.leave(demand)
-        group = self._groups.get((scope, ask)) or self._groups.setdefault((scope, ask), Group(scope, ask))
-        group.members.add((order, demand))
-        self._entries[demand] = group, order
-        if group.members[0][0] == order:
-            self._offer(group)
+        group = self._group_of[demand] = self._groups.setdefault(claims, Group(claims))
+        group.members[demand] = order
+        heapq.heappush(group.heap, (order, demand))
+        if group.order == order:
+            self._wake(group)
 
     def leave(self, demand: Demand) -> None:
-        if demand not in self._entries:
+        if (group := self._group_of.pop(demand, None)) is None:
             return
-        group, order = self._entries.pop(demand)
-        if group.members[0][0] == order:
-            group.members.pop(0)
-            self._offer(group)
-        else:
-            group.members.remove((order, demand))
+        was_first = group.members.pop(demand) == group.order
         if not group.members:
-            del self._groups[group.scope, group.ask]
-            self._stuck.get(group.scope, {}).pop(group, None)
+            self._unshelve(group)
+            del self._groups[group.claims]
+            return
+        if len(group.heap) > 2 * len(group.members) + 16:
+            group.heap = sorted((order, member) for member, order in group.members.items())
+        while group.members.get(group.first) != group.order:
+            heapq.heappop(group.heap)
+        if was_first:
+            self._wake(group)
 
-    def oldest(self) -> tuple[Demand, Group[Demand]] | None:
-        """The first in serving order of those that are not stuck."""
+    def oldest(self) -> Group[Demand] | None:
+        """The group whose turn it is: that of the first demand in serving order that may fit."""
+        for scope in list(self._with_freed_room):
+            self._offer_freed_room(scope)
+        return self._head()
+
+    def try_first(self, group: Group[Demand]) -> Grant[Demand] | None:
+        """What the group's first demand gets. If nothing, the group is stuck."""
+        shortfalls = []
+        for claim in group.claims:
+            outcome = self._placer.assign(claim)
+            if not isinstance(outcome, Shortfall):
+                self._wake(group)
+                return Grant(group.first, claim, outcome)
+            shortfalls.append(outcome)
+        self._unshelve(group)
+        group.shortfalls, group.tried_at = tuple(shortfalls), self._changes
+        self._shelve(group)
+        return None
+
+    # What the placer tells
+
+    def rules_changed(self, scope: Hashable) -> None:
+        for group in list(self._stuck[scope].groups):
+            self._wake(group)
+
+    def load_changed(self, scope: Hashable, target: Any, *, fell: bool, crossed_a_limit: bool) -> None:
+        stuck = self._stuck[scope]
+        if not crossed_a_limit and not stuck.with_figures:
+            return
+        self._changes += 1
+        self._on_outdated()
+        if fell:
+            earlier = stuck.freed.get(target)
+            stuck.freed[target] = _Freed(crossed_a_limit or (earlier is not None and earlier.crossed_a_limit))
+            self._with_freed_room[scope] = None
+            self._on_hope()
+
+    # Waking
+
+    def _head(self) -> Group[Demand] | None:
         while self._heads:
             order, _, group = self._heads[0]
-            if not group.stuck and group.members and group.members[0][0] == order:
-                return group.members[0][1], group
+            if group.members and not group.stuck and group.order == order:
+                return group
             heapq.heappop(self._heads)
         return None
 
-    def set_stuck(self, group: Group[Demand]) -> None:
-        group.stuck = True
-        self._stuck[group.scope][group] = None
+    def _wake(self, group: Group[Demand]) -> None:
+        if group.stuck:
+            self._unshelve(group)
+            self._on_hope()
+        if not self._heads or self._heads[0][::2] != (group.order, group):
+            heapq.heappush(self._heads, (group.order, next(self._ties), group))
 
-    def wake(self, scope: Hashable) -> None:
-        for group in self._stuck.pop(scope, ()):
-            group.stuck = False
-            self._offer(group)
+    def _offer_freed_room(self, scope: Hashable) -> None:
+        """Wakes only those whose turn has come, as the first of them may well use the room up."""
+        stuck = self._stuck.get(scope)
+        if stuck and sum(self._placer.scope(scope).free_slots(it) > 0 for it in stuck.freed) > _MOST_FREED:
+            self.rules_changed(scope)
+        for target, freed in list(stuck.freed.items()) if stuck and stuck.groups else ():
+            assert stuck is not None
+            head = self._head()
+            if head and freed.offered_up_to is not None and head.order <= freed.offered_up_to:
+                continue
+            if group := self._first_helped(scope, stuck, target, freed):
+                freed.offered_up_to = group.order
+                self._wake(group)
+            else:
+                del stuck.freed[target]
+        if not stuck or not stuck.groups or not stuck.freed:
+            del self._with_freed_room[scope]
 
-    def _offer(self, group: Group[Demand]) -> None:
-        if group.members and not group.stuck:
-            heapq.heappush(self._heads, (group.members[0][0], next(self._ties), group))
+    def _first_helped(self, scope: Hashable, stuck: _Stuck[Demand], target: Any, freed: _Freed) -> Group[Demand] | None:
+        load, known = self._placer.ledger.load, self._placer.scope(scope)
+        slots, free = known.free_slots(target), known.free(target)
+
+        def is_helped(claim: Claim, shortfall: Shortfall) -> bool:
+            if shortfall.account is not None:
+                return load(shortfall.account) <= shortfall.highest_load
+            suits = shortfall.positions and shortfall.hopes & shortfall.positions.get(target, 0)
+            return bool(suits) and claim.slots <= slots and all(free.get(it, 0) >= n for it, n in claim.size)
+
+        def is_within_reach(shelf: _Shelf) -> bool:
+            if shelf.resource:
+                return slots > 0 and free.get(shelf.resource, 0) >= shelf.least
+            return slots >= shelf.least and (freed.crossed_a_limit or shelf.least > 1)
+
+        shelves = [groups for shelf, groups in stuck.shelves.get(None, {}).items() if is_within_reach(shelf)]
+        first: Group[Demand] | None = None
+        for groups in (*shelves, *stuck.shelves.get(target, {}).values()):
+            for order in groups.irange(freed.offered_up_to, first.order if first else None, (False, False)):
+                if any(map(is_helped, groups[order].claims, groups[order].shortfalls)):
+                    first = groups[order]
+                    break
+        return first
+
+    def _shelve(self, group: Group[Demand]) -> None:
+        scope = group.claims[0].scope
+        if scope not in self._stuck:
+            self._stuck[scope] = _Stuck()
+        self._placer.watchers.setdefault(scope, {})[self] = None
+        stuck, group.stuck = self._stuck[scope], True
+        shelves = {shelf for pair in zip(group.claims, group.shortfalls, strict=True) if (shelf := _shelf_for(*pair))}
+        stuck.groups[group] = group.order, shelves
+        stuck.with_figures += _has_figures(group)
+        for shelf in shelves:
+            on_target = stuck.shelves.setdefault(shelf.target, {})
+            if shelf not in on_target:
+                on_target[shelf] = SortedDict()
+            on_target[shelf][group.order] = group
+
+    def _unshelve(self, group: Group[Demand]) -> None:
+        if not group.stuck:
+            return
+        scope = group.claims[0].scope
+        stuck, group.stuck = self._stuck[scope], False
+        order, shelves = stuck.groups.pop(group)
+        stuck.with_figures -= _has_figures(group)
+        for shelf in shelves:
+            on_target = stuck.shelves[shelf.target]
+            del on_target[shelf][order]
+            if not on_target[shelf]:
+                del on_target[shelf]
+            if not on_target:
+                del stuck.shelves[shelf.target]
+        if not stuck.groups:
+            del self._stuck[scope]
+            watchers = self._placer.watchers.get(scope, {})
+            watchers.pop(self, None)
+            if not watchers:
+                self._placer.watchers.pop(scope, None)
+
+
+def _has_figures(group: Group[Any]) -> bool:
+    return any(claim.size or claim.slots != 1 or claim.quota or claim.only for claim in group.claims)
+
+
+def _shelf_for(claim: Claim, shortfall: Shortfall) -> _Shelf | None:
+    if (account := shortfall.account) is not None:
+        return _Shelf(account.target if type(account) is Account else account)
+    if not shortfall.hopes:
+        return None
+    if not claim.size:
+        return _Shelf(None, "", claim.slots)
+    # Rounded down to a power of two, so that there are few shelves however many sizes there are.
+    return _Shelf(None, shortfall.scarcest, 1 << dict(claim.size)[shortfall.scarcest].bit_length() - 1)

@@ -24,6 +24,8 @@ class Tier(IntEnum):
     DECIDE = 2
     CONDITIONS = 3
     COUNTS = 4
+    MESSAGES = 5
+    """Brings up to date why something waits, where only the wording or the figures change."""
 
 
 class Task(Generic[Subject]):
@@ -80,7 +82,7 @@ class Agenda:
                 del self._times[job]
                 job[0].add(job[1])
 
-    def pop(self, last_tier: Tier = Tier.COUNTS) -> Job | None:
+    def pop(self, last_tier: Tier = Tier.MESSAGES) -> Job | None:
         for task in self._tasks:
             if task.due:
                 return (task, task.due.popitem(last=False)[0]) if task.tier <= last_tier else None

@@ -29,6 +29,8 @@ class Family:
     name: str
     main: Kind[Any]
     demand: Kind[Any]
+    target: Kind[Any] | None = None
+    """What its demands are placed on. A family that declares this gets Drains and exports."""
     kinds: tuple[Kind[Any], ...]
     """Those whose CRDs it ships and needs."""
     optional_kinds: tuple[Kind[Any], ...] = ()

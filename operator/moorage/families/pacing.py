@@ -1,18 +1,32 @@
 """Keeps reports that change with every decision from being written with every decision."""
 
-from collections.abc import Callable
-from typing import TYPE_CHECKING
+from collections import OrderedDict
+from collections.abc import Callable, Container
+from typing import Any, Protocol
 
-from moorage.families.agenda import Task, Tier
-from moorage.kube.objects import Key, Resource
+from moorage.families.agenda import Agenda, Job, Task, Tier
+from moorage.kube.objects import Key, Kind, Resource
 from moorage.kube.writes import Write
 
-if TYPE_CHECKING:
-    from moorage.families.reconciler import Reconciler
+_REWORDINGS_PER_INTERVAL = 20
+
+
+class Loop(Protocol):
+    """What pacing needs of a reconciler."""
+
+    now: float
+    agenda: Agenda
+
+    @property
+    def in_flight(self) -> Container[Key]: ...
+
+    def wait_for(self, key: Key) -> None: ...
 
 
 class Pacer:
-    def __init__(self, reconciler: "Reconciler", interval: float) -> None:
+    """Lets an object's counts be written once in each interval."""
+
+    def __init__(self, reconciler: Loop, interval: float) -> None:
         self._reconciler = reconciler
         self._interval = interval
         self._cooling: dict[Key, float] = {}
@@ -53,11 +67,60 @@ class Pacer:
             self._cooling.pop(key, None)
 
 
+class Rewordings:
+    """Lets writes that change only a message go after all else, and only so many of each kind in an interval.
+
+    One flap of a target's health changes the message of every demand that waits, and then changes it back.
+    """
+
+    def __init__(self, reconciler: Loop, interval: float) -> None:
+        self._reconciler = reconciler
+        self._interval = interval
+        self._held: dict[Kind[Any], OrderedDict[Job, None]] = {}
+        self._spent: dict[Kind[Any], tuple[float, int]] = {}
+        """When the present interval ends, and the writes in it."""
+        self._called: Job | None = None
+        self._call = reconciler.agenda.task(Tier.MESSAGES, self._call_next)
+
+    def admits(self, job: Job, write: Write) -> bool:
+        """If not, the job is run again when its turn comes."""
+        kind, now = write.key.kind, self._reconciler.now
+        if not self._interval:
+            return True
+        if job != self._called:
+            self._held.setdefault(kind, OrderedDict())[job] = None
+            self._call.add(kind)
+            return False
+        end, count = self._spent.get(kind, (now, 0))
+        self._spent[kind] = (end, count + 1) if now < end else (now + self._interval, 1)
+        self._called = None
+        return True
+
+    def _call_next(self, kind: Kind[Any]) -> None:
+        end, count = self._spent.get(kind, (0, 0))
+        if kind not in self._held:
+            return
+        if count >= _REWORDINGS_PER_INTERVAL and self._reconciler.now < end:
+            self._call.at(end, kind)
+            return
+        self._called = task, subject = self._held[kind].popitem(last=False)[0]
+        task.add(subject)
+        if self._held[kind]:
+            self._call.add(kind)
+        else:
+            del self._held[kind]
+
+
+class Paced(Protocol):
+    agenda: Agenda
+    pacer: Pacer
+
+
 class Report:
     """The status of a target or policy. Counts can wait for a burst to end, but a new generation is answered
     at once, because people wait for that before they apply demands."""
 
-    def __init__(self, reconciler: "Reconciler", run: Callable[[Key], Write | None]) -> None:
+    def __init__(self, reconciler: Paced, run: Callable[[Key], Write | None]) -> None:
         def paced(key: Key) -> Write | None:
             return reconciler.pacer.paced(self.later, run(key))
 

@@ -1,21 +1,26 @@
-"""What the families share that place one demand on one target: counting, serving in order, and saying why.
+"""How a family that places demands on targets supplies its rules. Most hooks have a default, which is the case of
+one slot and one copy, with the decision in one field of a spec.
 
-The *holder* is the object that stores a demand's decision. That is the demand itself, or a child of it.
+The *holder* is the object that stores a demand's decision. That is the demand itself, or a child of it. The cycle that
+calls these hooks is in `scheduler.py`.
 """
 
 from abc import abstractmethod
 from collections import Counter
-from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
-from functools import lru_cache
+from collections.abc import Collection, Hashable, Iterable, Mapping
+from functools import partial
 from typing import Any, ClassVar
 
+from moorage.engine.claims import Claim, Constraint, Objections
+from moorage.engine.ledger import NOTHING
 from moorage.engine.placer import Placer
 from moorage.engine.rules import Survey, Way
 from moorage.engine.verdict import Cause, Verdict, by_count
-from moorage.engine.waiting import Group, WaitingRoom
 from moorage.families.agenda import Tier
 from moorage.families.answers import NOWHERE, Whereabouts
-from moorage.families.reconciler import LONGEST_BACKOFF, Reconciler, Settings
+from moorage.families.movable import HolderListener, Movable
+from moorage.families.reconciler import Reconciler, Settings
+from moorage.families.scheduler import Entry, Scheduler
 from moorage.kube import writes
 from moorage.kube.conditions import Condition, unschedulable
 from moorage.kube.objects import Key, Kind, Resource
@@ -27,32 +32,32 @@ PLACED_ON = "moorage.dev/placed-on"
 MOVING_FROM = "moorage.dev/moving-from"
 
 
-@lru_cache(maxsize=8192)
 def one_place_on(*targets: Key | None) -> Mapping[Key, int]:
     return {target: 1 for target in targets if target}
 
 
 class PlacingReconciler(Reconciler):
     noun: str
+    """What messages call the targets."""
     target_kind: ClassVar[Kind[Any]]
     demand_kind: ClassVar[Kind[Any]]
     holder_kind: ClassVar[Kind[Any]]
+    decision_subresource: ClassVar[str] = ""
+    ownerless: ClassVar[str] = "no demand owns it"
+    """Why a holder without a demand cannot move."""
+    movable: Movable
+    """How it stores moves. Unless the family sets this, `with_moves` makes it annotations."""
 
     def __init__(self, store: Store, settings: Settings) -> None:
         super().__init__(store, settings)
         self.placer: Placer[Key] = Placer(self, self.ledger)
-        self.room: WaitingRoom[Key] = WaitingRoom()
-        self.on_holder: list[Callable[[Key, Mapping[Key, int]], None]] = []
-        """Called when a holder or what bears on it has changed, with the targets that it counted on before."""
-        self.awaited: Key | None = None
-        """The object whose write in flight holds up serving, as the order depends on its outcome."""
-        self.review = self.agenda.task(Tier.PREPARE, self._review)
-        self._serve = self.agenda.task(Tier.DECIDE, self._serve_oldest)
         self.report = self.agenda.task(Tier.CONDITIONS, self.report_demand)
-        self.placer.on_shift.append(self._shifted)
+        self.scheduler = Scheduler(self, self.placer, self, self.report)
+        self.review, self.room = self.scheduler.review, self.scheduler.room
+        self.on_holder: list[HolderListener] = []
         self.on_settled.append(self._settled)
 
-    # The family's rules
+    # What a demand claims
 
     @abstractmethod
     def scope_of(self, target: Key) -> Hashable:
@@ -63,7 +68,31 @@ class PlacingReconciler(Reconciler):
 
     @abstractmethod
     def ask(self, demand: Any) -> Hashable:
-        """All about the demand that bears on where it can go."""
+        """The part of the demand's wishes that many demands share. `survey` is called once for each."""
+
+    def particulars(self, demand: Any) -> Hashable:
+        """All about the demand that `objections` reads, or None if it has none."""
+        return None
+
+    def objections(self, demand: Any, target: Key) -> tuple[Cause, ...]:
+        """The causes against a target that depend on this demand alone."""
+        return ()
+
+    def claim(self, demand: Any) -> Claim:
+        """Override it to add a size, copies, a spread or constraints."""
+        particulars = self.particulars(demand)
+        objections = None if particulars is None else Objections(particulars, partial(self.objections, demand))
+        return Claim(self.scope_of(demand.key), self.ask(demand), objections=objections)
+
+    def claims(self, demand: Any) -> tuple[Claim, ...]:
+        """Of a demand that waits. The first that fits is granted."""
+        return (self.claim(demand),)
+
+    def order(self, demand: Any) -> Any:
+        """Lowest is served first."""
+        return demand.order
+
+    # What the targets offer
 
     @abstractmethod
     def survey(self, ask: Any) -> Survey[Key]: ...
@@ -72,28 +101,16 @@ class PlacingReconciler(Reconciler):
     def rank(self, way: Way[Key], load: int, all_limited: bool) -> Any: ...
 
     @abstractmethod
-    def standing(self, way: Way[Key], load: int, all_limited: bool) -> str: ...
+    def standing(self, way: Way[Key], load: int, all_limited: bool) -> str:
+        """The rank, for people."""
+
+    def is_reachable(self, target: Key) -> bool:
+        return self.store.at(self.target_kind, target) is not None
+
+    # Wording
 
     def cause_order(self, cause: Cause, count: int) -> Any:
         return by_count(cause, count)
-
-    @abstractmethod
-    def decision(self, holder: Any) -> Key | None:
-        """The target that the holder names."""
-
-    @abstractmethod
-    def decision_spec(self, target: Key) -> Json:
-        """The fields of a holder's spec that name this target."""
-
-    @abstractmethod
-    def report_demand(self, key: Key) -> Write | None: ...
-
-    @abstractmethod
-    def target_changed(self, target: Key) -> None:
-        """Its stored load has changed, or it was closed or reopened."""
-
-    def place(self, demand: Any, target: Key) -> Write:
-        return self.decide(demand, target)
 
     def spell(self, target: Key) -> str:
         return target.name
@@ -102,13 +119,50 @@ class PlacingReconciler(Reconciler):
         """The reverse of `spell`. None if the holder has no business there."""
         return self.target_kind.key(holder.key.namespace if self.target_kind.namespaced else "", text)
 
+    def spell_amount(self, resource: str, amount: int) -> str:
+        return str(amount)
+
+    def spell_out(self, constraint: Constraint, way: Way[Key]) -> Cause:
+        """The constraint's cause, with the details of a way that fails it."""
+        return constraint.cause
+
+    # Where the decision is stored
+
+    @abstractmethod
+    def decision(self, holder: Any) -> Key | None:
+        """The target that the holder names. Of several, the first."""
+
+    @abstractmethod
+    def decision_spec(self, target: Key) -> Json:
+        """The fields of a holder's spec that name this target."""
+
+    def holdings(self, holder: Any) -> Mapping[Any, int]:
+        """What the ledger counts for it. With a size, `room_on` builds this."""
+        return one_place_on(self.decision(holder), self.source(holder), self.left_by_hand(holder))
+
+    def place(self, demand: Any, target: Key) -> Write:
+        return self.decide(demand, target)
+
+    def grant(self, demand: Key, claim: Claim, targets: tuple[Key, ...]) -> Write:
+        """The write of a decision. Override it in place of `place` for several copies."""
+        return self.place(self.store.at(self.demand_kind, demand), targets[0])
+
     def holder_of(self, demand: Key) -> Any:
         return self.store.at(self.holder_kind, demand)
 
     def demand_of(self, holder: Any) -> Any:
         return holder
 
-    # The family's rules for moves
+    # Status
+
+    @abstractmethod
+    def report_demand(self, key: Key) -> Write | None: ...
+
+    @abstractmethod
+    def target_changed(self, target: Key) -> None:
+        """Its stored load has changed, or it was closed or reopened."""
+
+    # Moves
 
     def arrival(self, holder: Any) -> str | None:
         """Where the provisioner says that the demand runs."""
@@ -125,24 +179,15 @@ class PlacingReconciler(Reconciler):
     def followers(self, holder: Any) -> Collection[Key]:
         return ()
 
-    def is_reachable(self, target: Key) -> bool:
-        return self.store.at(self.target_kind, target) is not None
-
-    # Shared behaviour
-
-    def source(self, holder: Resource) -> Key | None:
-        """The target that the holder is moving from."""
-        text = holder.metadata.annotations.get(MOVING_FROM)
-        return self.target_named(holder, text) if text else None
+    # For the family to call
 
     def recount(self, key: Key) -> None:
         """Brings the ledger in line with a holder."""
         holder = self.store.at(self.holder_kind, key)
-        before = self.ledger.stored(key)
-        after = one_place_on(self.decision(holder), self.source(holder)) if holder else one_place_on()
+        before, after = self.ledger.stored(key), self.holdings(holder) if holder else NOTHING
         if after != before:
             self.ledger.record(key, after)
-            for target in {**before, **after}:
+            for target in self.targets_among({**before, **after}):
                 self.target_changed(target)
         for callback in self.on_holder:
             callback(key, before)
@@ -161,102 +206,72 @@ class PlacingReconciler(Reconciler):
 
     def why_waiting(self, demand: Key) -> Condition | None:
         """`Scheduled` for a demand without a decision. None while one is on its way."""
-        group = self.room.group_of(demand)
-        if group and group.stuck:
-            return unschedulable(group.message)
-        if group:
-            group.message = ""  # so that its members are told, should it get stuck after all
-        return self.refusal(self._holder_key(demand))
+        if shortfalls := self.scheduler.shortfalls(demand):
+            return unschedulable(shortfalls[-1].message)
+        return self.refusal(self.decision_key(demand), subresource=self.decision_subresource)
 
     def problem(self, ways: Iterable[Way[Key]]) -> str:
         """Why none of these ways into one target is open."""
         causes = [self.placer.causes(way, self.ledger.stored_load(way.target)) for way in ways]
         return max((it[0] for it in causes), key=lambda cause: cause.stage).code if all(causes) else ""
 
+    def source(self, holder: Resource) -> Key | None:
+        """The target that the holder is moving from."""
+        text = holder.metadata.annotations.get(MOVING_FROM)
+        return self.target_named(holder, text) if text else None
+
+    def is_pinned(self, holder: Resource) -> bool:
+        """Whether it has a decision that Moorage did not write."""
+        target = self.decision(holder)
+        return target is not None and holder.metadata.annotations.get(PLACED_ON) != self.spell(target)
+
+    def left_by_hand(self, holder: Resource) -> Key | None:
+        """Where the provisioner still runs a demand that a user has pinned elsewhere."""
+        text = self.arrival(holder)
+        running_on = self.target_named(holder, text) if text and self.is_pinned(holder) else None
+        return None if running_on == self.decision(holder) else running_on
+
+    def targets_among(self, accounts: Iterable[Any]) -> list[Key]:
+        """Of what the ledger counts, the targets themselves."""
+        return [it for it in accounts if type(it) is Key and it.kind is self.target_kind]
+
+    # For the scheduler
+
+    def entry(self, demand: Key) -> Entry | None:
+        found, key = self.store.at(self.demand_kind, demand), self.decision_key(demand)
+        if found is None or self.ledger.taken(key) is not None or self.is_backing_off(key, self.decision_subresource):
+            return None
+        return Entry(self.order(found), self.claims(found)) if self.waits(found) else None
+
+    def decision_key(self, demand: Key) -> Key:
+        return demand if self.holder_kind is self.demand_kind else demand._replace(kind=self.holder_kind)
+
+    def has_sequel(self, demand: Key, claim: Claim) -> bool:
+        return bool(self.followers(self.store.at(self.demand_kind, demand)))
+
+    def _settled(self, key: Key) -> None:
+        if key.kind is self.holder_kind:
+            self.revisit(key if key.kind is self.demand_kind else key._replace(kind=self.demand_kind))
+
+    # For those who ask
+
     def demands(self) -> Iterable[Key]:
         return [demand.key for demand in self.store.all(self.demand_kind)]
 
     def whereabouts(self, demand: Key) -> Whereabouts:
-        target = self._decision_of(demand)
+        holder = self.holder_of(demand)
+        target = holder and self.decision(holder)
         return Whereabouts((self.spell(target),)) if target else NOWHERE
 
     def explain(self, demand: Key) -> Verdict[Key]:
-        ask = self.ask(self.store.at(self.demand_kind, demand))
-        return self.placer.judge(self.scope_of(demand), ask, already_on=self._decision_of(demand))
+        holder = self.holder_of(demand)
+        with self.ledger.disregarding(self.own_share(holder) if holder else NOTHING):
+            return self.placer.explain(self.claim(self.store.at(self.demand_kind, demand)))
+
+    def own_share(self, holder: Any) -> Mapping[Any, int]:
+        """What `explain` takes off the loads, to show where a placed demand would go if it came today."""
+        decided = self.decision(holder)
+        return {it: n for it, n in self.ledger.stored(holder.key).items() if getattr(it, "target", it) == decided}
 
     def waiting(self) -> Counter[str]:
-        counts: Counter[str] = Counter()
-        for group in self.room.groups():
-            counts[group.main_cause if group.stuck else "queued"] += len(group.members)
-        return counts
-
-    def _decision_of(self, demand: Key) -> Key | None:
-        holder = self.holder_of(demand)
-        return self.decision(holder) if holder else None
-
-    def _holder_key(self, demand: Key) -> Key:
-        """Where the first decision about a demand is written."""
-        return demand if self.holder_kind is self.demand_kind else demand._replace(kind=self.holder_kind)
-
-    def _review(self, key: Key) -> None:
-        demand = self.store.at(self.demand_kind, key)
-        holder = self._holder_key(key)
-        if demand and self.waits(demand) and self.ledger.taken(holder) is None and not self.is_backing_off(holder):
-            self.room.join(key, demand.order, self.scope_of(key), self.ask(demand))
-            self._serve.add(None)
-        else:
-            self.room.leave(key)
-
-    def _serve_oldest(self, _: None) -> Write | None:
-        if self.awaited in self.in_flight:
-            return None
-        self.awaited = None
-        oldest = self.room.oldest()
-        if oldest is None:
-            return None
-        self._serve.add(None)
-        try:
-            return self._serve_one(*oldest)
-        except Exception:
-            self.room.leave(oldest[0])
-            self.review.at(self.now + LONGEST_BACKOFF, oldest[0])
-            raise
-
-    def _serve_one(self, key: Key, group: Group[Key]) -> Write | None:
-        # 1. Choose its target. If there is none, all that ask the same wait with it.
-        target = self.placer.choose(group.scope, group.ask)
-        if target is None:
-            self._strand(group)
-            return None
-
-        # 2. Keep its turn while an earlier write to it is under way.
-        holder = self._holder_key(key)
-        if holder in self.in_flight:
-            self.awaited = holder
-            return None
-
-        # 3. Decide. Its followers are next in line once that is stored, so nobody may overtake them meanwhile.
-        self.room.leave(key)
-        demand = self.store.at(self.demand_kind, key)
-        if self.followers(demand):
-            self.awaited = holder
-        return self.place(demand, target)
-
-    def _strand(self, group: Group[Key]) -> None:
-        verdict = self.placer.judge(group.scope, group.ask)
-        self.room.set_stuck(group)
-        group.main_cause = verdict.main_cause
-        if verdict.message != group.message:
-            group.message = verdict.message
-            self.report.add_all(key for _, key in group.members)
-
-    def _shifted(self, scope: Hashable) -> None:
-        self.room.wake(scope)
-        self._serve.add(None)
-
-    def _settled(self, key: Key) -> None:
-        if key == self.awaited:
-            self.awaited = None
-            self._serve.add(None)
-        if key.kind is self.holder_kind:
-            self.revisit(key if key.kind is self.demand_kind else key._replace(kind=self.demand_kind))
+        return self.scheduler.waiting()

@@ -14,7 +14,7 @@ from moorage.engine.ledger import Ledger
 from moorage.engine.verdict import Verdict
 from moorage.families.agenda import Agenda, Job, Tier
 from moorage.families.answers import Later, Load, Note, Whereabouts
-from moorage.families.pacing import Pacer
+from moorage.families.pacing import Pacer, Rewordings
 from moorage.kube import conditions
 from moorage.kube.conditions import READY, SCHEDULED, Condition
 from moorage.kube.index import Index
@@ -60,6 +60,8 @@ class Reconciler(ABC):
         self.agenda = Agenda()
         self.ledger: Ledger[Any, Any] = Ledger()
         self.in_flight: dict[Key, tuple[Write, Job]] = {}
+        self.awaited: Key | None = None
+        """The object whose write in flight holds up further decisions, as their order depends on its outcome."""
         self.extra_kinds: frozenset[Kind[Any]] = frozenset()
         """Kinds that objects have asked for at run time, which the store should be fed as well."""
         self.on_settled: list[Callable[[Key], None]] = []
@@ -70,6 +72,7 @@ class Reconciler(ABC):
         self._listeners: dict[Kind[Any], list[Listener[Any]]] = {}
         self._retry = self.agenda.task(Tier.PREPARE, self._settle)
         self.pacer = Pacer(self, settings.write_interval)
+        self._rewordings = Rewordings(self, settings.write_interval)
         self._report_unreadable = self.agenda.task(Tier.CONDITIONS, self._unreadable_status)
         self.on_unreadable: list[Callable[[Key], None]] = [self._report_unreadable.add]
         store.on_unreadable.append(self._unreadable_changed)
@@ -92,6 +95,8 @@ class Reconciler(ABC):
                 continue
             if write.key in self.in_flight or self.is_backing_off(write.key, write.subresource):
                 self.wait_for(write.key)
+                continue
+            if write.only_rewords and not self._rewordings.admits(job, write):
                 continue
             self.in_flight[write.key] = write, job
             if write.takes is not None:
@@ -194,9 +199,9 @@ class Reconciler(ABC):
         failure = self.failure(key, subresource)
         return failure is not None and failure.retry_at > self.now
 
-    def refusal(self, key: Key, type_: str = SCHEDULED) -> Condition | None:
+    def refusal(self, key: Key, type_: str = SCHEDULED, subresource: str = "") -> Condition | None:
         """The condition that says why a decision about this object cannot be stored."""
-        failure = self.failure(key)
+        failure = self.failure(key, subresource)
         if failure is None or (failure.outcome.result is Result.UNKNOWN and failure.attempts == 1):
             return None
         return conditions.false(type_, "WriteRefused", f"{key} could not be written: {failure.outcome.message}")

@@ -13,7 +13,8 @@ FAMILY_LABEL = "moorage.dev/family"
 """On every CRD that Moorage ships. It serves no other."""
 
 
-def definition(kind: Kind[Any], family: str) -> Json:
+def definition(kind: Kind[Any], family: str, root: Json | None = None) -> Json:
+    """`root` stands in for the schema that the model gives."""
     custom = kind.custom
     assert custom is not None, f"{kind.name} is not one of Moorage's kinds"
     subresources: Json = ({"status": {}} if kind.has_status else {}) | present(scale=custom.scale)
@@ -21,7 +22,7 @@ def definition(kind: Kind[Any], family: str) -> Json:
     versions = [
         {"name": version, "served": True, "storage": version == kind.version}
         | present(additionalPrinterColumns=columns, subresources=subresources)
-        | {"schema": {"openAPIV3Schema": schema(kind)}}
+        | {"schema": {"openAPIV3Schema": root or schema(kind)}}
         for version in (*custom.older_versions, kind.version)
     ]
     names = present(

@@ -46,6 +46,9 @@ class Write:
     takes: Mapping[Any, int] | None = None
     """For a decision: the room that the object holds afterwards. A mere report has None."""
     notices: tuple[Notice, ...] = ()
+    starts_move: bool = False
+    only_rewords: bool = False
+    """It changes nothing but the messages of conditions that are not True, so it can wait."""
 
     def __str__(self) -> str:
         return f"{self.verb} {self.key} {self.subresource}".rstrip()
@@ -133,5 +136,12 @@ def set_status(
     notices = tuple(
         Notice(resource.key, meta.uid, it.reason, it.message, it.status != "True", it.type) for it in transitions
     )
-    body = {"status": status}
-    return Write(Verb.PATCH, resource.key, body, meta.uid, meta.resource_version, "status", None, notices)
+    write = Write(
+        Verb.PATCH, resource.key, {"status": status}, meta.uid, meta.resource_version, "status", None, notices
+    )
+    if not transitions and status.keys() == {"conditions"} and len(merged) == len(stored):
+        write.only_rewords = all(
+            old == new or (new["status"] != "True" and {**old, "message": new.get("message")} == new)
+            for old, new in zip(stored, merged, strict=True)
+        )
+    return write

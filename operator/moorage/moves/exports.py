@@ -1,60 +1,93 @@
 """Keeps each PlacementExport's rows. Argo CD deletes what is not listed, so a row outlives its target."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Iterator, Mapping
 
 from moorage.families.agenda import Tier
-from moorage.families.placing import PlacingReconciler
 from moorage.families.reconciler import key_of
 from moorage.kube import conditions, writes
 from moorage.kube.conditions import READY
+from moorage.kube.index import Index
 from moorage.kube.objects import Key, Resource
 from moorage.kube.writes import Write
 from moorage.moves.models import EXPORTS, Export
+from moorage.moves.mover import Mover
 
 MOST_ROWS = 5000
+
+Hook = tuple[str, tuple[str, str] | None]
+"""A namespace and a label that a demand must have to be listed. Either may be empty."""
 
 
 class Rows:
     def __init__(self) -> None:
-        self.clusters: dict[Key, set[str]] = {}
-        """By demand."""
-        self.stale: dict[Key, None] | None = None
-        """The demands to look at again. None means all."""
+        self.by_demand: dict[Key, dict[str, Mapping[str, str]]] = {}
+        """Each row, by its cluster."""
+        self.stale: dict[Key, None] = {}
+        """The demands to look at again."""
 
 
 class Exports:
-    def __init__(self, family: PlacingReconciler) -> None:
-        self._family, self._store = family, family.store
+    def __init__(self, mover: Mover) -> None:
+        self._loop, self._family, self._store = loop, family, _ = mover.loop, mover.family, mover.loop.store
         self._rows: dict[Key, Rows] = {}
+        self._hooked: Index[Hook, Key] = Index()
+        """Exports, so that a change to a demand concerns only those that may list it."""
+        self._listing: Index[Key, Key] = Index()
+        """Exports, by the demands that they list."""
+        self._unfilled: dict[Key, None] = {}
+        self._fill = loop.agenda.task(Tier.PREPARE, self._fill_new_exports)
         # Nothing is deployed until its row is there, so this goes ahead of a burst, provided that it is paced.
-        tier = Tier.ANSWER if family.settings.write_interval else Tier.COUNTS
-        self._report = family.agenda.task(tier, self._export_status)
-        family.on_holder.append(self._holder_changed)
-        family.on_unreadable.append(lambda key: self._holder_changed(key, {}))
-        family.watch(family.target_kind, self._target_changed)
+        tier = Tier.ANSWER if loop.settings.write_interval else Tier.COUNTS
+        self._report = loop.agenda.task(tier, self._export_status)
+        mover.on_change.append(self._holder_changed)
+        loop.on_unreadable.append(self._holder_changed)
+        loop.watch(family.target_kind, self._target_changed)
         if family.demand_kind is not family.holder_kind:
-            family.watch(family.demand_kind, lambda old, new: self._touch(key_of(old, new)))
-            family.watch(family.holder_kind, self._child_changed)
-        family.watch(EXPORTS, self._export_changed)
+            loop.watch(family.demand_kind, lambda old, new: self._touch(key_of(old, new)))
+            loop.watch(family.holder_kind, self._child_changed)
+        loop.watch(EXPORTS, self._export_changed)
+
+    # Changes
 
     def _export_changed(self, old: Export | None, new: Export | None) -> None:
         key = key_of(old, new)
-        if new is None or new.spec.kind != self._family.demand_kind.name:
-            self._rows.pop(key, None)
+        if new and new.spec.kind != self._family.demand_kind.name:
+            new = None
+        if new and old and old.spec == new.spec:
+            self._report.add(key)
             return
+        for hook in _hooks_of(old) if old else ():
+            self._hooked.discard(hook, key)
+        if new is None:
+            self._unfilled.pop(key, None)
+            for demand in self._rows.pop(key, Rows()).by_demand:
+                self._listing.discard(demand, key)
+            return
+        for hook in _hooks_of(new):
+            self._hooked.add(hook, key)
         if key not in self._rows:
             rows = self._rows[key] = Rows()
             for row in new.status.get("decisions", ()):
                 demand = self._family.demand_kind.key(row["tenantNamespace"], row["tenant"])
-                rows.clusters.setdefault(demand, set()).add(row["clusterName"])
-        elif old and old.spec != new.spec:
-            self._rows[key].stale = None
+                rows.by_demand.setdefault(demand, {})[row["clusterName"]] = {k: str(v) for k, v in row.items()}
+                self._listing.add(demand, key)
+        self._rows[key].stale |= dict.fromkeys(self._rows[key].by_demand)
+        self._unfilled[key] = None
+        self._fill.add(None)
         self._report.add(key)
 
-    def _holder_changed(self, key: Key, counted_before: Mapping[Key, int]) -> None:
+    def _fill_new_exports(self, _: None) -> None:
+        """One pass over the demands serves all exports that came together."""
+        for demand in self._store.all(self._family.demand_kind):
+            for key in self._may_list(demand):
+                if key in self._unfilled:
+                    self._rows[key].stale[demand.key] = None
+        self._unfilled.clear()
+
+    def _holder_changed(self, key: Key, targets: Collection[Key] = ()) -> None:
         if self._rows:
-            holder = self._store.at(self._family.holder_kind, key)
-            demand = holder and self._family.demand_of(holder)
+            tenancy = self._family.tenancy(key)
+            demand = tenancy.demand if tenancy else None
             self._touch(demand.key if demand else key._replace(kind=self._family.demand_kind))
 
     def _child_changed(self, old: Resource | None, new: Resource | None) -> None:
@@ -64,47 +97,66 @@ class Exports:
 
     def _target_changed(self, old: Resource | None, new: Resource | None) -> None:
         if old is None and new and self._rows:
-            for holder in self._family.ledger.holders(new.key):
-                self._holder_changed(holder, {})
+            for holder in self._loop.ledger.holders(new.key):
+                self._holder_changed(holder)
 
-    def _touch(self, demand: Key) -> None:
-        for key, rows in self._rows.items():
-            if rows.stale is not None:
-                if not rows.stale:
-                    self._report.add(key)
-                rows.stale[demand] = None
+    def _touch(self, key: Key) -> None:
+        demand = self._store.at(self._family.demand_kind, key) if self._rows else None
+        for export in (*self._listing[key], *(self._may_list(demand) if demand else ())):
+            if not self._rows[export].stale:
+                self._report.add(export)
+            self._rows[export].stale[key] = None
+
+    def _may_list(self, demand: Resource) -> Iterator[Key]:
+        for namespace in ("", demand.key.namespace):
+            for label in (None, *demand.metadata.labels.items()):
+                yield from self._hooked[namespace, label]
+
+    # Status
 
     def _export_status(self, key: Key) -> Write | None:
-        export, family = self._store.at(EXPORTS, key), self._family
-        if export is None or key not in self._rows or not family.pacer.may_write(self._report, key):
+        export, loop = self._store.at(EXPORTS, key), self._loop
+        if export is None or key not in self._rows or not loop.pacer.may_write(self._report, key):
             return None
-        rows, decisions = self._rows[key], export.status.get("decisions", [])
+        decisions: list[Mapping[str, object]] = list(export.status.get("decisions", []))
         if faults := list(export.spec.selector.faults("spec.selector")):
             ready = conditions.invalid(READY, faults)
-        elif self._refresh(export, rows) > MOST_ROWS:
+        elif len(rows := self._refresh(export)) > MOST_ROWS:
             message = f"more than {MOST_ROWS} rows; split it into several exports by selector"
             ready = conditions.false(READY, "TooLarge", message)
         else:
             ready = conditions.passed()
-            found = ((it.namespace, it.name, cluster) for it, clusters in rows.clusters.items() for cluster in clusters)
-            decisions = [{"tenantNamespace": a, "tenant": b, "clusterName": c} for a, b, c in sorted(found)]
-        family.pacer.start_cooling(key)
+            decisions = [*sorted(rows, key=lambda it: (it["tenantNamespace"], it["tenant"], it["clusterName"]))]
+        loop.pacer.start_cooling(key)
         fields = {"observedGeneration": export.metadata.generation, "decisions": decisions}
-        return writes.set_status(export, family.now, [ready], fields)
+        return writes.set_status(export, loop.now, [ready], fields)
 
-    def _refresh(self, export: Export, rows: Rows) -> int:
-        family, spec = self._family, export.spec
-        for key in [*rows.clusters, *family.demands()] if rows.stale is None else rows.stale:
-            if self._store.unreadable(key) or self._store.unreadable(key._replace(kind=family.holder_kind)):
+    def _refresh(self, export: Export) -> list[Mapping[str, str]]:
+        rows = self._rows[export.key]
+        for key in rows.stale:
+            if self._store.unreadable(key) or self._store.unreadable(key._replace(kind=self._family.holder_kind)):
                 continue
-            listed = rows.clusters.pop(key, set())
-            demand, holder = self._store.at(family.demand_kind, key), family.holder_of(key)
-            if demand is None or holder is None or spec.namespace not in (None, "", key.namespace):
-                continue
-            targets = family.ledger.stored(holder.key) if spec.selector.matches(demand.metadata.labels) else {}
-            if clusters := {
-                family.spell(it) for it in targets if self._store.version(it) or family.spell(it) in listed
-            }:
-                rows.clusters[key] = clusters
+            if found := dict(self._rows_of(export, key, rows.by_demand.pop(key, {}))):
+                rows.by_demand[key] = found
+            self._listing.set(key, export.key, present=bool(found))
         rows.stale = {}
-        return sum(map(len, rows.clusters.values()))
+        return [row for by_cluster in rows.by_demand.values() for row in by_cluster.values()]
+
+    def _rows_of(self, export: Export, key: Key, listed: Collection[str]) -> Iterator[tuple[str, Mapping[str, str]]]:
+        family = self._family
+        holder = family.holder_key(key)
+        tenancy = family.tenancy(holder) if holder else None
+        demand = self._store.at(family.demand_kind, key)
+        if tenancy is None or demand is None or not export.spec.selects(demand):
+            return
+        for target in filter(None, (*tenancy.targets, tenancy.move and tenancy.move.source, tenancy.left_by_hand)):
+            if (name := family.spell(target)) in listed or self._store.version(target):
+                names = {"tenantNamespace": key.namespace, "tenant": key.name, "clusterName": name}
+                yield name, {**names, **family.row(tenancy, target)}
+
+
+def _hooks_of(export: Export) -> list[Hook]:
+    namespace, selector = export.spec.namespace or "", export.spec.selector
+    choices = [[label] for label in selector.match_labels.items()]
+    choices += ([(it.key, value) for value in it.values] for it in selector.match_expressions if it.operator == "In")
+    return [(namespace, label) for label in choices[-1]] if choices else [(namespace, None)]

@@ -1,4 +1,4 @@
-"""Drain and PlacementExport."""
+"""Drain and PlacementExport. `schemas.py` adds the kinds that they may name."""
 
 from dataclasses import field
 from typing import Annotated
@@ -9,31 +9,24 @@ from moorage.families.family import OWN_API
 from moorage.kube.conditions import READY, READY_COLUMN, Conditions, Observed, column
 from moorage.kube.labels import LabelSelector
 from moorage.kube.objects import AGE, Column, Custom, Kind, Resource
-from moorage.kube.schema import IMMUTABLE, Count, Int32, Rule, Schema, Text, model, one_of
+from moorage.kube.schema import IMMUTABLE, Count, Int32, Schema, Text, model
 
 Name = Annotated[Text, Schema(maxLength=253)]
 
 
 @model
 class DrainTarget:
-    kind: Annotated[str, one_of("ToolchainCluster", "ServiceTargetConfig", "Seed")]
+    kind: str
     """The kind of target."""
     name: Name
     """Its name."""
     namespace: Name | None = None
-    """Its namespace. A Seed has none."""
-
-
-_NAMESPACED = Rule(
-    "has(self.__namespace__) == (self.kind != 'Seed')",
-    "namespace is required, except for a Seed, which has none",
-    lambda target: ("namespace" in target) == (target["kind"] != "Seed"),
-)
+    """Its namespace, unless the kind is cluster-scoped."""
 
 
 @model
 class DrainSpec:
-    target: Annotated[DrainTarget, _NAMESPACED, IMMUTABLE]
+    target: Annotated[DrainTarget, IMMUTABLE]
     """What to empty. Immutable."""
     keep: Count = 0
     """How many demands may stay. Above 0, the Drain rebalances."""
@@ -79,12 +72,15 @@ class Drain(Resource):
 
 @model
 class ExportSpec:
-    kind: Annotated[str, one_of("Space", "LandscaperDeployment", "Shoot"), IMMUTABLE]
+    kind: Annotated[str, IMMUTABLE]
     """The kind of demand to list. Immutable."""
     namespace: str | None = None
     """Lists only the demands in this namespace."""
     selector: LabelSelector = field(default_factory=LabelSelector)
     """Lists only the demands with these labels."""
+
+    def selects(self, demand: Resource) -> bool:
+        return self.namespace in (None, "", demand.key.namespace) and self.selector.matches(demand.metadata.labels)
 
 
 class Decision(TypedDict):

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from typing import Any
 
+from moorage import catalog
 from moorage.catalog import FAMILIES
-from moorage.kube import crd
 from moorage.kube.labels import is_label_key
 from moorage.kube.objects import Kind
 from moorage.kube.plain import Json, Steps, dig, field_path
@@ -17,7 +17,7 @@ from moorage.offline.structure import Check, SchemaFault, checker, defaulter
 
 @cache
 def _schema(kind: Kind[Any] | None) -> Json:
-    root = crd.schema(kind) if kind and kind.custom else shape_of(kind)
+    root = catalog.schema(kind) if kind and kind.custom else shape_of(kind)
     return root | {
         "properties": root["properties"] | {"metadata": METADATA},
         "required": ["metadata", *root.get("required", ())],

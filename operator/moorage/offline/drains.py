@@ -3,17 +3,16 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from moorage.families.placing import PlacingReconciler
+from moorage.catalog import TARGET_KINDS
+from moorage.engine.claims import Claim
+from moorage.engine.placer import Shortfall
 from moorage.kube import conditions
 from moorage.kube.conditions import READY
-from moorage.kube.objects import Key, Kind
+from moorage.kube.objects import Key
 from moorage.kube.plain import Json, present
-from moorage.moves.departures import Obstacle, Scan
+from moorage.moves.departures import Obstacle, party_of
 from moorage.moves.models import DRAINS, Drain
 from moorage.offline.forecast import Forecast
-from moorage.offline.kinds import KINDS
-
-TARGET_KINDS: list[Kind[Any]] = [it for it in KINDS if it.name in ("ToolchainCluster", "ServiceTargetConfig", "Seed")]
 
 
 class Progress(NamedTuple):
@@ -52,9 +51,18 @@ def stored_drains(forecast: Forecast) -> list[Progress]:
 
 def blocked(forecast: Forecast) -> Iterator[tuple[Key, Obstacle]]:
     """Each demand that a Drain cannot move, with that Drain's target. A Drain's status has only the first 20."""
-    placing = {it.target_kind: it for it in forecast.reconcilers.values() if isinstance(it, PlacingReconciler)}
     for drain in forecast.store.all(DRAINS):
         target = target_of(drain)
-        if progress_of(drain).reason == "Blocked" and (family := placing.get(target.kind)):
-            scan = Scan(family, target, include_pinned=drain.spec.include_pinned)
-            yield from ((target, it) for it in scan.over(family.ledger.holders(target)) if isinstance(it, Obstacle))
+        if progress_of(drain).reason != "Blocked" or not (family := forecast.placing(target.kind)):
+            continue
+        messages: dict[Claim, str] = {}
+        for holder in family.ledger.holders(target):
+            tenancy = family.movable.tenancy(holder)
+            if tenancy is None or target not in tenancy.targets:
+                continue
+            party = party_of(family.movable, tenancy, target, include_pinned=drain.spec.include_pinned)
+            if not isinstance(party, str) and party.claim not in messages:
+                outcome = family.placer.assign(party.claim)
+                messages[party.claim] = outcome.message if isinstance(outcome, Shortfall) else ""
+            if message := party if isinstance(party, str) else messages[party.claim]:
+                yield target, Obstacle(tenancy.subject.key, message)

@@ -4,15 +4,17 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 from moorage.engine.verdict import Verdict
+from moorage.families.annotated_moves import AnnotatedMoves
 from moorage.families.answers import NOWHERE, Later, Load, Note, Whereabouts
+from moorage.families.movable import Movable
 from moorage.families.placing import PlacingReconciler
 from moorage.families.reconciler import Reconciler
 from moorage.kube.conditions import SCHEDULED, Condition
 from moorage.kube.faults import listed
 from moorage.kube.objects import Key
 from moorage.kube.plain import dig
+from moorage.kube.times import format_time
 from moorage.kube.writes import Write
-from moorage.moves.annotations import MOVING_SINCE, is_pinned
 from moorage.moves.departures import Obstacle
 from moorage.moves.models import DRAINS
 from moorage.offline import drains, notes
@@ -129,15 +131,20 @@ def _targets_elsewhere(family: PlacingReconciler, demand: Key) -> Iterator[str]:
 
 def _remarks(family: PlacingReconciler, demand: Key) -> Iterator[str]:
     holder, itself = family.holder_of(demand), family.store.at(demand.kind, demand)
-    target = holder and family.decision(holder)
+    movable: Movable = getattr(family, "movable", None) or AnnotatedMoves(family)
+    tenancy = movable.tenancy(holder.key) if holder else None
     if itself and itself.deleting:
         yield "It is being deleted, so nothing is decided about it."
-    elif target and (source := family.source(holder)):
-        since = holder.metadata.annotations.get(MOVING_SINCE, "just now")
-        yield f"It is moving from {family.spell(source)}, since {since}, and counts on both until that is acknowledged."
-    elif target and is_pinned(family, holder, target):
+    elif tenancy is None or not tenancy.targets:
+        return
+    elif move := tenancy.move:
+        source, since = family.spell(move.source), "just now" if move.since is None else format_time(move.since)
+        yield f"It is moving from {source}, since {since}, and counts on both until that is acknowledged."
+    elif left := tenancy.left_by_hand:
+        yield f"A user has moved it from {family.spell(left)}, and it counts on both until it has arrived."
+    elif family.is_pinned(holder):
         yield "It is pinned: a user wrote its target. The table shows where it would go without the pin."
-    elif target:
+    elif not family.waits(itself):
         yield "Decisions stick. The table shows where it would go if it came today."
 
 

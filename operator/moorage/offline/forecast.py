@@ -2,18 +2,19 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 
 from moorage.families.answers import Note
 from moorage.families.family import Family
-from moorage.families.placing import MOVING_FROM, PlacingReconciler
+from moorage.families.movable import Movable
+from moorage.families.placing import PlacingReconciler
 from moorage.families.reconciler import Reconciler, Settings
 from moorage.kube.faults import describe
 from moorage.kube.memory import MemoryCluster, feeding
-from moorage.kube.objects import Key
-from moorage.kube.plain import Json, dig
+from moorage.kube.objects import Key, Kind
+from moorage.kube.plain import Json
 from moorage.kube.store import Store
 from moorage.kube.writes import Outcome, Write
-from moorage.moves.annotations import FINISHED
 from moorage.moves.models import DRAINS
 from moorage.offline.notes import NO_OBJECTS
 from moorage.offline.snapshot import Snapshot
@@ -79,12 +80,15 @@ class Forecast:
                         callback(write)
                     if write.key.kind in self._builtin_kinds:
                         self._react()
-                    elif acknowledge_moves and write.takes and write.notices:
-                        self._acknowledge(write.key)
+                    elif acknowledge_moves and write.starts_move:
+                        self._acknowledge(reconciler, [write.key])
                 if acknowledge_moves and isinstance(reconciler, PlacingReconciler):
-                    for holder in self.store.all(reconciler.holder_kind):
-                        if MOVING_FROM in holder.metadata.annotations and reconciler.source(holder):
-                            self._acknowledge(holder.key)
+                    self._acknowledge(reconciler, [it.key for it in self.store.all(reconciler.holder_kind)])
+
+    def placing(self, target_kind: Kind[Any]) -> PlacingReconciler | None:
+        """The reconciler that places demands on such targets, and can move them."""
+        found = next((it for family, it in self.reconcilers.items() if family.target is target_kind), None)
+        return found if isinstance(found, PlacingReconciler) else None
 
     def notes(self) -> Iterator[Note]:
         """Where the forecast may differ from what a cluster would do."""
@@ -109,9 +113,11 @@ class Forecast:
         for stand_in in self._stand_ins:
             stand_in.react()
 
-    def _acknowledge(self, key: Key) -> None:
-        if dig(self.cluster.bodies.get(key), "metadata", "annotations", MOVING_FROM):
-            self.cluster.patch(key, {"metadata": {"annotations": FINISHED}})
+    def _acknowledge(self, reconciler: Reconciler, holders: Iterable[Key]) -> None:
+        movable: Movable | None = getattr(reconciler, "movable", None)
+        for key in filter(movable.is_in_transit, holders) if movable else ():
+            if movable and (tenancy := movable.tenancy(key)) and tenancy.move:
+                self.cluster.patch(key, movable.acknowledgement(tenancy))
 
     def _start(self) -> None:
         for reconciler in self.reconcilers.values():

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 from rapidfuzz import fuzz, process
 
+from moorage.catalog import TARGET_KINDS
 from moorage.kube.faults import listed
 from moorage.kube.objects import Key, Kind
-from moorage.offline.drains import TARGET_KINDS
 from moorage.offline.errors import Unanswerable
 from moorage.offline.kinds import KINDS, names_of
 

@@ -15,6 +15,7 @@ FAMILY = Family(
     name="profiles",
     main=PROFILES,
     demand=SHOOTS,
+    target=SEEDS,
     kinds=_KINDS,
     writes=(*status_of(*_KINDS), *(Right(kind, ("patch",)) for kind in _KINDS)),
     tenant_writes=(Right(SHOOTS, EDIT),),

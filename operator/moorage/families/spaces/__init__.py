@@ -4,14 +4,17 @@ from moorage.families.family import EDIT, Family, Right, status_of
 from moorage.families.spaces.hooks import OFFLINE
 from moorage.families.spaces.models import CLUSTERS, CONFIGS, SPACES
 from moorage.families.spaces.reconciler import SpacesReconciler
+from moorage.families.spaces.rules import faults
 
 FAMILY = Family(
     name="spaces",
     main=CONFIGS,
     demand=SPACES,
+    target=CLUSTERS,
     kinds=(CONFIGS, CLUSTERS, SPACES),
     writes=(*status_of(CONFIGS, CLUSTERS, SPACES), Right(SPACES, ("patch",))),
     tenant_writes=(Right(SPACES, EDIT),),
+    faults=faults,
     offline=OFFLINE,
     reconciler=SpacesReconciler,
 )

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import replace
 from typing import Any
 
+from moorage.engine.claims import Claim, Constraint
 from moorage.engine.rules import Survey, Way, exact_ratio
 from moorage.engine.verdict import Cause
 from moorage.families.agenda import Tier
@@ -14,10 +15,9 @@ from moorage.families.reconciler import Settings, key_of
 from moorage.families.spaces import rules
 from moorage.families.spaces.models import CLUSTERS, CONFIGS, SPACES, Cluster, Config, Space
 from moorage.families.spaces.probe import Probe, cluster_status
-from moorage.families.spaces.rules import TENANT_ROLE, Ask
 from moorage.kube import conditions
 from moorage.kube.conditions import READY, SCHEDULED, Condition
-from moorage.kube.faults import Fault, listed
+from moorage.kube.faults import Fault, describe, listed
 from moorage.kube.index import Index
 from moorage.kube.objects import Key
 from moorage.kube.plain import Json, present
@@ -37,6 +37,7 @@ class SpacesReconciler(PlacingReconciler):
         self._followers: Index[Key, Key] = Index()
         self._strays: Index[str, Key] = Index()
         """Spaces that name no existing cluster, by namespace. Their message lists those that exist."""
+        self._outlines: dict[Key, object] = {}
         self._probes: dict[Key, Probe] = {}
         # A cluster's health decides where Spaces go, so it does not wait behind them.
         self._report_cluster = self.agenda.task(Tier.ANSWER, self._cluster_status)
@@ -57,19 +58,31 @@ class SpacesReconciler(PlacingReconciler):
         if old is None or new is None:
             self._clusters.set(key.namespace, key.name, present=new is not None)
             self.report.add_all((*self.ledger.holders(key), *self._strays[key.namespace]))
+            for parent in self.ledger.holders(key):
+                self.review.add_all(self._followers[parent])
         if new is None or (old and old.spec.secret_ref != new.spec.secret_ref):
             self._probes.pop(key, None)
         if old is None or new is None or (old.spec, old.status, old.deleting) != (new.spec, new.status, new.deleting):
-            self.placer.reconsider(key.namespace)
+            self._reconsider(key)
             self.target_changed(key)
             self._report_cluster.add(key)
 
     def _config_changed(self, old: Config | None, new: Config | None) -> None:
         key = key_of(old, new)
         self._configs.move(key, old and rules.cluster_key(old), new and rules.cluster_key(new))
-        if old is None or new is None or _terms(old) != _terms(new):
-            self.placer.reconsider(key.namespace)
+        for cluster in {rules.cluster_key(it) for it in (old, new) if it}:
+            self._reconsider(cluster)
         self._report_config.changed(old, new)
+
+    def _reconsider(self, key: Key) -> None:
+        before, outline = (
+            self._outlines.pop(key, []),
+            rules.outline(self.store.at(CLUSTERS, key), self._configs_of(key)),
+        )
+        if outline:
+            self._outlines[key] = outline
+        if outline != before:
+            self.placer.reconsider(key.namespace)
 
     def _space_changed(self, old: Space | None, new: Space | None) -> None:
         key = key_of(old, new)
@@ -90,23 +103,31 @@ class SpacesReconciler(PlacingReconciler):
         return target.namespace
 
     def waits(self, demand: Space) -> bool:
-        return not demand.spec.target_cluster and not demand.deleting
+        return not demand.spec.target_cluster and not demand.deleting and not rules.faults(demand)
 
-    def ask(self, demand: Space) -> Ask:
-        if demand.follows:
-            parent = self.leader(demand)
-            return Ask(demand.key.namespace, (), demand.follows, parent and parent.spec.target_cluster)
-        return Ask(demand.key.namespace, demand.spec.target_cluster_roles or (TENANT_ROLE,))
+    def ask(self, demand: Space) -> str:
+        return demand.key.namespace
 
-    def survey(self, ask: Ask) -> Survey[Key]:
-        ways: list[Way[Key]] = []
-        for name in sorted(self._clusters[ask.namespace]):
-            if cluster := self.store.get(CLUSTERS, ask.namespace, name):
-                ways += rules.ways_into(cluster, self._configs_of(cluster.key), ask)
-        if ask.parent and ask.parent_cluster not in self._clusters[ask.namespace]:
-            detail = f"parent Space {ask.parent} is not placed"
-            return Survey(ways, Cause(0, "parent not placed", detail, f"get Space {ask.parent} placed"))
-        return Survey(ways)
+    def claim(self, demand: Space) -> Claim:
+        namespace, roles = demand.key.namespace, demand.spec.target_cluster_roles
+        if faults := rules.faults(demand):
+            return Claim(namespace, namespace, blocker=Cause(0, "invalid", describe(faults)))
+        if not (name := demand.follows):
+            needs = tuple(map(rules.needs_role, dict.fromkeys(roles))) if roles else rules.NEEDS_TENANT_ROLE
+            return Claim(namespace, namespace, needs)
+        parent = self.leader(demand)
+        cluster, blocker = parent and parent.spec.target_cluster, None
+        if cluster not in self._clusters[namespace]:
+            cluster = None
+            blocker = Cause(0, "parent not placed", f"parent Space {name} is not placed", f"get Space {name} placed")
+        return Claim(namespace, namespace, (rules.needs_cluster_of(name, cluster),), blocker=blocker)
+
+    def survey(self, ask: str) -> Survey[Key]:
+        clusters = (it for name in sorted(self._clusters[ask]) if (it := self.store.get(CLUSTERS, ask, name)))
+        return Survey([way for cluster in clusters for way in rules.ways_into(cluster, self._configs_of(cluster.key))])
+
+    def spell_out(self, constraint: Constraint, way: Way[Key]) -> Cause:
+        return rules.spell_out(constraint, way)
 
     def rank(self, way: Way[Key], load: int, all_limited: bool) -> int:
         return exact_ratio(load, way.limit) if all_limited and way.limit else load
@@ -124,6 +145,9 @@ class SpacesReconciler(PlacingReconciler):
     def arrival(self, holder: Space) -> str | None:
         return holder.status.get("targetCluster")
 
+    def obstacle(self, holder: Space) -> str:
+        return f"invalid: {describe(faults)}" if (faults := rules.faults(holder)) else ""
+
     def leader(self, holder: Space) -> Space | None:
         return self.store.at(SPACES, _parent_key(holder))
 
@@ -136,7 +160,7 @@ class SpacesReconciler(PlacingReconciler):
 
     def loads(self) -> Iterator[Load]:
         for cluster in self.store.all(CLUSTERS):
-            ways = list(rules.ways_into(cluster, self._configs_of(cluster.key), Ask(cluster.key.namespace)))
+            ways = rules.ways_into(cluster, self._configs_of(cluster.key))
             limits = [way.limit or 0 for way in ways]
             limit = max(limits) if all(limits) else None
             yield Load(cluster.key, self.ledger.stored_load(cluster.key), limit, self.problem(ways))
@@ -150,7 +174,7 @@ class SpacesReconciler(PlacingReconciler):
             if cluster.spec.secret_ref and not conditions.find(cluster.status, READY):
                 well = replace(cluster, status={"conditions": [{"type": READY, "status": "True"}]})
                 well.key, load = cluster.key, self.ledger.stored_load(cluster.key)
-                ways = rules.ways_into(well, self._configs_of(cluster.key), Ask(cluster.key.namespace))
+                ways = rules.ways_into(well, self._configs_of(cluster.key))
                 if any(all(it.code == "memory unknown" for it in self.placer.causes(way, load)) for way in ways):
                     yield cluster.key
 
@@ -172,11 +196,15 @@ class SpacesReconciler(PlacingReconciler):
 
     def scheduled(self, demand: Key) -> Condition | None:
         space = self.store.at(SPACES, demand)
-        name = space.spec.target_cluster if space else None
-        if not name:
-            return self.why_waiting(demand) if space and not space.deleting else None
+        name = space and space.spec.target_cluster
         if name in self._clusters[demand.namespace]:
             return conditions.placed(f"placed on {name}")
+        if space is None or (space.deleting and not name):
+            return None
+        if faults := rules.faults(space):
+            return conditions.invalid(SCHEDULED, faults)
+        if not name:
+            return self.why_waiting(demand)
         existing = listed(sorted(self._clusters[demand.namespace]))
         fault = Fault("spec.targetCluster", f'no ToolchainCluster is named "{name}"; there are: {existing}')
         return conditions.invalid(SCHEDULED, [fault])
@@ -197,10 +225,6 @@ class SpacesReconciler(PlacingReconciler):
         consumed = present(spaceCount=count, memoryUsagePercentPerNodeRole=rules.memory_of(config, cluster))
         fields = {"observedGeneration": config.metadata.generation, "consumedCapacity": consumed}
         return set_status(config, self.now, [conditions.passed() if cluster else missing, schedulable], fields)
-
-
-def _terms(config: Config) -> tuple[Any, ...]:
-    return config.spec, config.deleting, rules.stored_memory(config)
 
 
 def _parent_key(space: Space) -> Key | None:

@@ -1,17 +1,23 @@
 """When a config lets a Space into its cluster."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
+from moorage.engine.claims import Constraint
 from moorage.engine.rules import FULL_STAGE, Way
 from moorage.engine.verdict import Cause
-from moorage.families.spaces.models import CLUSTERS, Cluster, Config
+from moorage.families.spaces.models import CLUSTERS, Cluster, Config, Space
 from moorage.families.spaces.probe import MEMORY_MEASURED
 from moorage.kube import conditions
 from moorage.kube.conditions import READY, SCHEDULABLE, Condition
-from moorage.kube.objects import Key
+from moorage.kube.faults import Fault
+from moorage.kube.limits import LONGEST_LABEL_KEY, too_long, too_many
+from moorage.kube.objects import Key, Resource
 
 TENANT_ROLE = "cluster-role.toolchain.dev.openshift.com/tenant"
+
+_MOST_ROLES = 64
+# The labels of a way: each role that its config offers, and these two, which no role can be mistaken for.
+_CLUSTER, _CONFIG = ("cluster",), ("config",)
 
 _CONDITIONS = {
     "disabled": ("False", "Disabled"),
@@ -22,13 +28,6 @@ _CONDITIONS = {
     "short of memory": ("False", "InsufficientCapacity"),
     "memory unknown": ("Unknown", "FailedToDetermineCapacity"),
 }
-
-
-class Ask(NamedTuple):
-    namespace: str
-    roles: tuple[str, ...] = ()
-    parent: str | None = None
-    parent_cluster: str | None = None
 
 
 def is_healthy(cluster: Cluster) -> bool:
@@ -55,26 +54,62 @@ def cluster_key(config: Config) -> Key:
     return CLUSTERS.key(config.key.namespace, config.spec.toolchain_cluster)
 
 
-def ways_into(cluster: Cluster, configs: Sequence[Config], ask: Ask) -> Iterator[Way[Key]]:
-    name = cluster.key.name
-    first: tuple[Cause, ...] = ()
-    if ask.parent and ask.parent_cluster != name:
-        first = (Cause(1, "not the parent's", f"parent Space {ask.parent} is not on {name}"),)
-    if not configs:
-        fix = f"create an enabled SpaceProvisionerConfig for {name}"
-        yield Way(cluster.key, (*first, Cause(2, "without config", "no SpaceProvisionerConfig names it", fix)))
-    for config in configs:
-        yield way_through(config, cluster, (*first, *_missing_roles(config, ask.roles)))
+def faults(resource: Resource) -> list[Fault]:
+    """The limits that a Space passes."""
+    if not isinstance(resource, Space):
+        return []
+    spec, path = resource.spec, "spec.targetClusterRoles"
+    found = [*too_long("spec.targetCluster", spec.target_cluster), *too_long("spec.parentSpace", spec.parent_space)]
+    if len(roles := spec.target_cluster_roles) > _MOST_ROLES:
+        return [*found, *too_many(path, roles, _MOST_ROLES)]
+    return [*found, *(it for at, role in enumerate(roles) for it in too_long(f"{path}[{at}]", role, LONGEST_LABEL_KEY))]
 
 
-def way_through(config: Config, cluster: Cluster | None, first: tuple[Cause, ...] = ()) -> Way[Key]:
+def needs_role(role: str) -> Constraint:
+    lacks = f"lacks role {role}"
+    return Constraint(Cause(3, "lacks role", lacks, "", lacks, f"lack role {role}"), role)
+
+
+NEEDS_TENANT_ROLE = (needs_role(TENANT_ROLE),)
+
+
+def needs_cluster_of(parent: str, cluster: str | None) -> Constraint:
+    return Constraint(Cause(1, "not the parent's", f"parent Space {parent} is not on"), _CLUSTER, frozenset({cluster}))
+
+
+def spell_out(constraint: Constraint, way: Way[Key]) -> Cause:
+    cause = constraint.cause
+    if constraint.key == _CLUSTER:
+        return cause._replace(detail=f"{cause.detail} {way.target.name}")
+    if _CONFIG not in way.labels:
+        return way.causes[0]  # roles are a config's, and that there is none says it all
+    return cause._replace(fix=f"add {constraint.key} to placementRoles on {way.labels[_CONFIG]}")
+
+
+def ways_into(cluster: Cluster, configs: Sequence[Config]) -> list[Way[Key]]:
+    if configs:
+        return [way_through(config, cluster) for config in configs]
+    fix = f"create an enabled SpaceProvisionerConfig for {cluster.key.name}"
+    cause = Cause(2, "without config", "no SpaceProvisionerConfig names it", fix)
+    return [Way(cluster.key, (cause,), labels={_CLUSTER: cluster.key.name})]
+
+
+def way_through(config: Config, cluster: Cluster | None) -> Way[Key]:
+    names = {_CLUSTER: config.spec.toolchain_cluster, _CONFIG: config.key.name}
     return Way(
         cluster_key(config),
-        (*first, *_closed(config, cluster), *_memory(config, cluster)),
+        (*_closed(config, cluster), *_memory(config, cluster)),
         limit=config.spec.capacity_thresholds.max_number_of_spaces or None,
         limit_field=f"maxNumberOfSpaces on {config.key.name}",
         rule=f"SpaceProvisionerConfig {config.key.name}",
+        labels=dict.fromkeys(config.spec.placement_roles, "") | names,
     )
+
+
+def outline(cluster: Cluster | None, configs: Sequence[Config]) -> object:
+    """All that decides which Spaces the cluster takes. Memory figures change with every probe, but this seldom does."""
+    ways = ways_into(cluster, configs) if cluster else []
+    return [([cause.code for cause in way.causes], way.limit, way.labels) for way in ways]
 
 
 def schedulable(causes: Sequence[Cause]) -> Condition:
@@ -86,13 +121,6 @@ def schedulable(causes: Sequence[Cause]) -> Condition:
 def not_found(config: Config) -> str:
     name = config.spec.toolchain_cluster
     return f'ToolchainCluster "{name}" does not exist' if name else "spec.toolchainCluster names no cluster"
-
-
-def _missing_roles(config: Config, roles: Sequence[str]) -> Iterator[Cause]:
-    for role in dict.fromkeys(roles):
-        if role not in config.spec.placement_roles:
-            fix = f"add {role} to placementRoles on {config.key.name}"
-            yield Cause(3, "lacks role", f"lacks role {role}", fix, f"lacks role {role}", f"lack role {role}")
 
 
 def _closed(config: Config, cluster: Cluster | None) -> Iterator[Cause]:

@@ -10,6 +10,7 @@ FAMILY = Family(
     name="targets",
     main=SCHEDULINGS,
     demand=DEPLOYMENTS,
+    target=CONFIGS,
     kinds=(SCHEDULINGS, CONFIGS, DEPLOYMENTS, INSTANCES),
     writes=(
         *status_of(SCHEDULINGS, CONFIGS, DEPLOYMENTS),

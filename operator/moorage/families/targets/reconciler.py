@@ -11,7 +11,6 @@ from moorage.families.answers import Load
 from moorage.families.pacing import Report
 from moorage.families.placing import MOVING_FROM, PlacingReconciler
 from moorage.families.reconciler import Settings, key_of
-from moorage.families.targets.homes import ALLOWED_NAMESPACES, Homes
 from moorage.families.targets.instances import create_instance, follow_deployment
 from moorage.families.targets.models import (
     CONFIGS,
@@ -25,7 +24,7 @@ from moorage.families.targets.models import (
     config_key,
     reference,
 )
-from moorage.families.targets.scheduling import winning_rules
+from moorage.families.targets.registry import ALLOWED_NAMESPACES, Registry
 from moorage.kube import conditions
 from moorage.kube.conditions import SCHEDULED, Condition
 from moorage.kube.faults import Fault
@@ -37,7 +36,8 @@ from moorage.kube.writes import Write, set_status
 
 
 class Ask(NamedTuple):
-    namespace: str
+    serving: str
+    """The namespace whose rules and configs apply."""
     candidates: tuple[tuple[Key, str], ...]
     """Each with the rule that names it. None if no rule matches."""
     in_the_way: Key | None
@@ -48,10 +48,11 @@ class TargetsReconciler(PlacingReconciler):
     target_kind = CONFIGS
     demand_kind = DEPLOYMENTS
     holder_kind = INSTANCES
+    ownerless = "no deployment owns this Instance"
 
     def __init__(self, store: Store, settings: Settings) -> None:
         super().__init__(store, settings)
-        self._homes = Homes(store, settings.landscaper_namespace)
+        self._registry = Registry(store, settings.landscaper_namespace)
         self._system_was_in_use = False
         self._listed: dict[Key, set[Key]] = {}
         """Each config's `status.instanceRefs`."""
@@ -74,7 +75,7 @@ class TargetsReconciler(PlacingReconciler):
         self._report_scheduling.changed(old, new)
         if old and new and old.metadata.generation == new.metadata.generation:
             return
-        self._homes.set_scheduling(key, new)
+        self._registry.set_scheduling(key, new)
         self._notice_system_use()
         if self.scope_of(key) == key.namespace:
             self.placer.reconsider(key.namespace)
@@ -90,25 +91,25 @@ class TargetsReconciler(PlacingReconciler):
             self._listed[key] = {INSTANCES.key(it["namespace"], it["name"]) for it in refs}
         if old and new and _terms(old) == _terms(new):
             relisted = was_listed ^ self._listed[key]
-            self._rejudge([it for it in relisted if not self._homes.is_open(new, it.namespace)])
+            self._rejudge([it for it in relisted if not self._registry.is_open(new, it.namespace)])
             return
-        self._homes.configs.set(key.namespace, key, present=new is not None)
+        self._registry.configs.set(key.namespace, key, present=new is not None)
         self._notice_system_use()
         self._rejudge(list(self._naming[key]))
         self.placer.reconsider(self.scope_of(key))
-        for namespace in (key.namespace, self._homes.system):
-            self._report_scheduling.later.add_all(self._homes.schedulings[namespace])
+        for namespace in (key.namespace, self._registry.system):
+            self._report_scheduling.later.add_all(self._registry.schedulings[namespace])
 
     def _notice_system_use(self) -> None:
-        """Every namespace's home, and what is open to it, changes when the system namespace comes into use."""
-        if self._homes.system_in_use == self._system_was_in_use:
+        """Whose rules serve a namespace, and what is open to it, change when the system namespace comes into use."""
+        if self._registry.system_in_use == self._system_was_in_use:
             return
-        self._system_was_in_use = self._homes.system_in_use
+        self._system_was_in_use = self._registry.system_in_use
         self.placer.reconsider_all()
         self._rejudge([instance.key for instance in self.store.all(INSTANCES)])
         for key in self.room:
             self.revisit(key)
-        self._report_scheduling.later.add_all(self._homes.rulebooks)
+        self._report_scheduling.later.add_all(self._registry.rulebooks)
 
     def _deployment_changed(self, old: Deployment | None, new: Deployment | None) -> None:
         key = key_of(old, new)
@@ -156,30 +157,35 @@ class TargetsReconciler(PlacingReconciler):
     # Placement
 
     def scope_of(self, target: Key) -> str:
-        return self._homes.home_of(target.namespace)
+        return self._registry.serving_namespace(target.namespace)
 
     def waits(self, demand: Deployment) -> bool:
         return not demand.deleting and self.holder_of(demand.key) is None
 
     def ask(self, demand: Deployment) -> Ask:
-        winners = winning_rules(self._homes.rules(self.scope_of(demand.key)), demand)
+        winners = self._registry.rules(self.scope_of(demand.key)).winners(demand)
         candidates = {target: rule.name for rule in reversed(winners) for target in rule.targets}
         namesake = demand.key._replace(kind=INSTANCES)
         blocked = self.store.version(namesake) and self.holder_of(demand.key) is None
         ordered = sorted(candidates.items(), key=lambda pair: _by_name(pair[0]))
-        return Ask(demand.key.namespace, tuple(ordered), namesake if blocked else None)
+        return Ask(self.scope_of(demand.key), tuple(ordered), namesake if blocked else None)
+
+    def particulars(self, demand: Deployment) -> str:
+        return demand.key.namespace
+
+    def objections(self, demand: Deployment, target: Key) -> tuple[Cause, ...]:
+        return self._registry.closed_to(demand.key.namespace, target)
 
     def survey(self, ask: Ask) -> Survey[Key]:
-        home = self._homes.home_of(ask.namespace)
-        blocker = None
-        if invalid := self._homes.first_invalid(home):
+        serving, blocker = ask.serving, None
+        if invalid := self._registry.first_invalid(serving):
             blocker = Cause(0, "invalid rules", f"{invalid} is invalid", f"fix {invalid}")
         elif ask.in_the_way:
             blocker = Cause(0, "in the way", f"{ask.in_the_way} is in the way", f"delete {ask.in_the_way}")
         candidates = ask.candidates
         if blocker or not candidates:
-            candidates = tuple((key, "") for key in sorted(self._homes.configs[home], key=_by_name))
-        return Survey([self._homes.way(target, ask.namespace, rule) for target, rule in candidates], blocker)
+            candidates = tuple((key, "") for key in sorted(self._registry.configs[serving], key=_by_name))
+        return Survey([self._registry.way(target, serving, rule) for target, rule in candidates], blocker)
 
     def rank(self, way: Way[Key], load: int, all_limited: bool) -> int:
         return -exact_ratio(way.merit, load + 1)
@@ -216,17 +222,17 @@ class TargetsReconciler(PlacingReconciler):
         return None
 
     def is_reachable(self, target: Key) -> bool:
-        return self._homes.find(target, target.namespace) is not None
+        return self._registry.find(target, target.namespace) is not None
 
     def _believed(self, instance: Instance, target: Key) -> Key | None:
         """A tenant can name any config. That counts only where the tenant is let in, or was."""
         config = self.store.at(CONFIGS, target)
-        let_in = config is None or self._homes.is_open(config, instance.key.namespace)
+        let_in = config is None or self._registry.is_open(config, instance.key.namespace)
         return target if let_in or instance.key in self._listed.get(target, ()) else None
 
     def loads(self) -> Iterator[Load]:
         for config in self.store.all(CONFIGS):
-            way = self._homes.way(config.key, config.key.namespace, "any rule")
+            way = self._registry.way(config.key, config.key.namespace, "any rule")
             yield Load(config.key, self.ledger.stored_load(config.key), way.limit, self.problem([way]))
 
     def explain(self, demand: Key) -> Verdict[Key]:
@@ -234,8 +240,8 @@ class TargetsReconciler(PlacingReconciler):
         judged = {it.target for it in verdict.assessments}
         cause = Cause(0, "not a candidate", "the rules that apply do not name it")
         others = [
-            Assessment(key, (cause,), self.ledger.load(key), self._homes.way(key, demand.namespace, "").limit)
-            for key in sorted(self._homes.configs[self.scope_of(demand)], key=_by_name)
+            Assessment(key, (cause,), self.ledger.load(key), self._registry.way(key, key.namespace, "").limit)
+            for key in sorted(self._registry.configs[self.scope_of(demand)], key=_by_name)
             if key not in judged
         ]
         return replace(verdict, assessments=verdict.assessments + others)
@@ -293,10 +299,10 @@ class TargetsReconciler(PlacingReconciler):
             return None
 
         def is_missing(target: Key) -> bool:
-            return self._homes.find(target, key.namespace) is None
+            return self._registry.find(target, key.namespace) is None
 
-        rulebook, home = self._homes.rulebooks[key], self.scope_of(key)
-        ready = rulebook.ready(is_missing, home if home != key.namespace else None)
+        rulebook, serving = self._registry.rulebooks[key], self.scope_of(key)
+        ready = rulebook.ready(is_missing, serving if serving != key.namespace else None)
         fields = {
             "observedGeneration": scheduling.metadata.generation,
             "rules": rulebook.findings(is_missing) or None,

@@ -4,10 +4,11 @@ from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from moorage.families.targets.models import Deployment, Scheduling, config_key, reference
-from moorage.families.targets.selectors import Test, compile_all
+from moorage.families.targets.selectors import Test, compile_all, requirement_of
 from moorage.kube import conditions
 from moorage.kube.conditions import READY, Condition
 from moorage.kube.faults import Fault
+from moorage.kube.index import Index
 from moorage.kube.objects import Key
 from moorage.kube.plain import Json, present
 
@@ -21,6 +22,8 @@ class CheckedRule(NamedTuple):
     targets: tuple[Key, ...]
     faults: list[Fault]
     name: str
+    requirement: tuple[str, ...]
+    """A tenant, or a label and its value, without which it cannot match. Empty if it has no such."""
 
 
 class Rulebook:
@@ -31,7 +34,8 @@ class Rulebook:
             test = compile_all(rule.selector, f"spec.rules[{index}].selector", faults)
             targets = tuple(dict.fromkeys(map(config_key, rule.service_target_configs)))
             name = f"{scheduling.key.name} rules[{index}]"
-            self.rules.append(CheckedRule(rule.priority or 0, test, targets, sorted(faults), name))
+            requirement = () if faults else requirement_of(rule.selector)
+            self.rules.append(CheckedRule(rule.priority or 0, test, targets, sorted(faults), name, requirement))
         self.faults = [fault for rule in self.rules for fault in rule.faults]
 
     def findings(self, is_missing: Callable[[Key], bool]) -> list[Json]:
@@ -55,13 +59,23 @@ class Rulebook:
         return conditions.passed()
 
 
-def winning_rules(by_priority: Iterable[CheckedRule], deployment: Deployment) -> list[CheckedRule]:
-    """The matching rules of the highest priority that has any."""
-    tenant, labels = deployment.spec.tenant_id, deployment.metadata.labels
-    winners: list[CheckedRule] = []
-    for rule in by_priority:
-        if winners and rule.priority < winners[0].priority:
-            break
-        if rule.test(tenant, labels):
-            winners.append(rule)
-    return winners
+class RuleIndex:
+    """Rules by what they require, so that a rule for each tenant costs a deployment only its own."""
+
+    def __init__(self, rules: Iterable[CheckedRule]) -> None:
+        self._rules = sorted(rules, key=lambda rule: -rule.priority)
+        self._positions: Index[tuple[str, ...], int] = Index()
+        for position, rule in enumerate(self._rules):
+            self._positions.add(rule.requirement, position)
+
+    def winners(self, deployment: Deployment) -> list[CheckedRule]:
+        """The matching rules of the highest priority that has any."""
+        tenant, labels = deployment.spec.tenant_id, deployment.metadata.labels
+        winners: list[CheckedRule] = []
+        for position in sorted(it for has in ((), (tenant,), *labels.items()) for it in self._positions[has]):
+            rule = self._rules[position]
+            if winners and rule.priority < winners[0].priority:
+                break
+            if rule.test(tenant, labels):
+                winners.append(rule)
+        return winners

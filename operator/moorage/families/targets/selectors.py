@@ -21,6 +21,16 @@ def compile_all(selectors: list[Any], path: str, faults: list[Fault], depth: int
     return lambda tenant, labels: all(test(tenant, labels) for test in tests)
 
 
+def requirement_of(selectors: list[Any]) -> tuple[str, ...]:
+    """A tenant, or a label and its value, that these faultless selectors demand at their top. Empty if none."""
+    for selector in selectors:
+        if tenant := selector.get("matchTenant"):
+            return (tenant["id"],)
+        if label := selector.get("matchLabel"):
+            return label["name"], label["value"]
+    return ()
+
+
 def _compile_each(selectors: list[Any], path: str, faults: list[Fault], depth: int) -> list[Test]:
     return [_compile(selector, f"{path}[{index}]", faults, depth) for index, selector in enumerate(selectors)]
 

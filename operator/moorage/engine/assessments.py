@@ -1,0 +1,98 @@
+"""Every target's verdict on a claim, for someone who asks why, and the changes that would place it."""
+
+from collections import Counter
+from collections.abc import Hashable, Mapping
+from typing import Any
+
+from moorage.engine import fit
+from moorage.engine.claims import Claim
+from moorage.engine.fit import Fit
+from moorage.engine.ledger import Account, Target
+from moorage.engine.rules import Survey, Way
+from moorage.engine.verdict import Assessment, Cause
+
+
+def assess(rules: Fit[Target], claim: Claim, survey: Survey[Target]) -> list[Assessment[Target]]:
+    """Those that fit come first, in the order in which the claim's copies would take them."""
+    named = set(claim.only)
+    ways = [way for way in survey.ways if not named or way.target in named]
+    domains = fit.count_domains(claim, {way.target: way for way in survey.ways})
+    load, blocked = rules.ledger.load, claim.blocker or survey.blocker
+
+    def causes(way: Way[Target]) -> tuple[Cause, ...]:
+        return tuple(it for it in rules.causes(claim, way, domains) if it.code not in claim.waived)
+
+    def assessment(way: Way[Target], found: tuple[Cause, ...], rank: int | None, standing: str) -> Assessment[Target]:
+        usage = tuple((it, load(Account(way.target, it)), way.capacity.get(it, 0)) for it, _ in claim.size)
+        return Assessment(way.target, found, load(way.target), way.limit, rank, way.rule, standing, usage)
+
+    assessments: dict[Target, Assessment[Target]] = {}
+    fitting = [] if blocked else [way for way in ways if not causes(way)]
+    for number in range(1, claim.copies + 1):
+        all_limited = all(way.limit is not None for way in fitting)
+        fitting.sort(
+            key=lambda way: (
+                *_preference(claim, way, domains),
+                # The targets that a claim names may be closed, and the family ranks only those that are open.
+                claim.only.index(way.target) if named else rules.rules.rank(way, load(way.target), all_limited),
+            )
+        )
+        # The last copy's rivals are ranked behind it.
+        for way in fitting if number == claim.copies else fitting[:1]:
+            if way.target not in assessments:
+                standing = rules.rules.standing(way, load(way.target), all_limited)
+                assessments[way.target] = assessment(way, (), len(assessments) + 1, _noting(claim, way, standing))
+        if fitting and number < claim.copies:
+            if claim.spread and claim.spread.key in fitting[0].labels:
+                domains[fitting[0].labels[claim.spread.key]] += 1
+            fitting = [way for way in ways if way.target not in assessments and not causes(way)]
+
+    for way in ways:
+        # A target with several ways in is judged by the one that gets furthest.
+        rival, found = assessments.get(way.target), causes(way)
+        if rival is None or (rival.causes and (not found or found[0].stage > rival.causes[0].stage)):
+            assessments[way.target] = assessment(way, found, None, "")
+    missing = (Assessment(it, (fit.NOT_FOUND,), load(it), None) for it in claim.only if it not in assessments)
+    return [*assessments.values(), *missing]
+
+
+def remedies(
+    rules: Fit[Target], claim: Claim, survey: Survey[Target], assessments: list[Assessment[Target]]
+) -> list[list[str]] | None:
+    """Sets of changes that would each place the claim, or None if mending any one target would."""
+    ruled_out = [it for it in assessments if it.causes]
+    if claim.only:
+        needed = [cause.fix for it in ruled_out for cause in it.causes]
+        return [list(dict.fromkeys(needed))] if all(needed) else []
+    missing = claim.copies - (len(assessments) - len(ruled_out))
+    if missing <= 1:
+        return None
+    ways = {way.target: way for way in survey.ways}
+    domains = fit.count_domains(claim._replace(holds=(*claim.holds, *_fitting(assessments))), ways)
+    fixes: dict[str, None] = {}
+    for candidate in sorted(ruled_out, key=lambda it: len(it.causes)):
+        way = ways[candidate.target]
+        if all(needed := [cause.fix for cause in rules.causes(claim, way, domains)]):
+            fixes |= dict.fromkeys(needed)
+            domains += Counter([way.labels.get(claim.spread.key)] if claim.spread else ())
+            del domains[None]
+            if not (missing := missing - 1):
+                return [list(fixes)]
+    return []
+
+
+def _fitting(assessments: list[Assessment[Target]]) -> list[Target]:
+    return [it.target for it in assessments if not it.causes]
+
+
+def _preference(claim: Claim, way: Way[Any], domains: Mapping[Hashable, int]) -> tuple[int, int, bool]:
+    preferred = (index for index, it in enumerate(claim.prefer) if all(each.admits(way.labels) for each in it))
+    copies = domains.get(way.labels.get(claim.spread.key), 0) if claim.spread else 0
+    return next(preferred, len(claim.prefer)), copies, claim.avoid is not None and not claim.avoid.admits(way.labels)
+
+
+def _noting(claim: Claim, way: Way[Any], standing: str) -> str:
+    tier, _, is_avoided = _preference(claim, way, {})
+    notes = [f"preference {tier + 1}" if tier < len(claim.prefer) else "not preferred"] if claim.prefer else []
+    notes += [claim.avoid.cause.detail] if claim.avoid and is_avoided else []
+    return ", ".join([*notes, standing])

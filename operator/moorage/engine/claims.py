@@ -1,0 +1,85 @@
+"""A claim: what a demand asks of the engine, as a value. Demands with equal claims wait as one group."""
+
+from collections.abc import Callable, Container, Hashable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from moorage.engine.ledger import Size
+from moorage.engine.verdict import Cause
+
+
+class Constraint(NamedTuple):
+    """A test of one label of a way. The engine indexes labels, so it costs little however many targets there are."""
+
+    cause: Cause
+    """Against a way that fails it."""
+    key: Hashable
+    values: Container[Any] | None = None
+    """The values that pass, or None for any. A frozenset, or anything else that is hashable and supports `in`."""
+    negated: bool = False
+
+    def admits(self, labels: Mapping[Any, Hashable]) -> bool:
+        found = self.key in labels and (self.values is None or labels[self.key] in self.values)
+        return found != self.negated
+
+
+@dataclass(frozen=True, slots=True)
+class Objections:
+    """Causes that no index can find, such as overlapping networks. Targets are tested in rank order."""
+
+    particulars: Hashable
+    """Equal for two demands that have the same objections."""
+    against: Callable[[Any], tuple[Cause, ...]] = field(compare=False)
+
+
+class Spread(NamedTuple):
+    """Each value of the label `key` is a domain, which takes at most `most` copies."""
+
+    key: str
+    most: int
+
+
+class Quota(NamedTuple):
+    """One more target that a claim counts on, wherever its copies go."""
+
+    target: Any
+    slots: int | None
+    limits: tuple[tuple[str, int], ...]
+    """A resource that is not listed has no limit."""
+    copies: int
+    """How many times the claim's size counts on it."""
+
+
+class Claim(NamedTuple):
+    scope: Hashable
+    """Claims of one scope compete for the same targets."""
+    ask: Hashable
+    """The filter that many demands share. The family surveys the targets once for each."""
+    constraints: tuple[Constraint, ...] = ()
+    objections: Objections | None = None
+    blocker: Cause | None = None
+    """What holds it up whatever the targets are like."""
+
+    size: Size = ()
+    """Of each copy."""
+    slots: int = 1
+    """Of each copy. Demands that must go together take several, and growth in place takes none."""
+    quota: Quota | None = None
+
+    copies: int = 1
+    """How many to add, each on a target of its own, all or none."""
+    holds: tuple[Any, ...] = ()
+    """The targets that it counts on already."""
+    leaving: Any = None
+    """The one of those whose copy is being replaced, which no longer counts in its domain."""
+    spread: Spread | None = None
+
+    prefer: tuple[tuple[Constraint, ...], ...] = ()
+    """The first of these that some fitting way passes narrows the choice, before any ranking."""
+    avoid: Constraint | None = None
+    """Ways that fail this come after those that pass, among those of equal preference and spread."""
+
+    only: tuple[Any, ...] = ()
+    """If set, there is no choice: the copies go to exactly these targets."""
+    waived: frozenset[str] = frozenset()
+    """The codes of causes that do not count against the targets in `only`."""

@@ -1,0 +1,94 @@
+"""Whether one claim fits one way, with every cause against it in words.
+
+This is the plain statement of the rules, for explanations and for claims that name their targets. `Shortlist` finds
+the same for all ways at once.
+"""
+
+from collections import Counter
+from collections.abc import Hashable, Iterator, Mapping
+from typing import Any, Generic
+
+from moorage.engine.claims import Claim
+from moorage.engine.ledger import Account, Ledger, Target
+from moorage.engine.rules import DRAINING_STAGE, FULL_STAGE, Closure, Rules, Way
+from moorage.engine.verdict import Cause
+
+NOT_FOUND = Cause(-2, "not found", "there is no such target for it")
+IN_USE = Cause(-1, "in use", "it has a copy there already")
+DRAINING = Cause(DRAINING_STAGE, "draining", "")
+FULL = Cause(FULL_STAGE, "full", "")
+SAME_DOMAIN = Cause(1000, "same domain", "")
+OVER_QUOTA = "over quota"
+
+
+def short_of(resource: str) -> Cause:
+    return Cause(FULL_STAGE, f"short of {resource}", "")
+
+
+class Fit(Generic[Target]):
+    def __init__(self, rules: Rules[Target], ledger: Ledger[Any, Any]) -> None:
+        self.rules = rules
+        self.ledger = ledger
+        self.closures: dict[Target, Closure] = {}
+
+    def causes(self, claim: Claim, way: Way[Target], domains: Mapping[Hashable, int]) -> tuple[Cause, ...]:
+        """In the order of the checks. `domains` counts the claim's other copies."""
+        found = [IN_USE] if way.target in claim.holds else []
+        found += way.causes
+        found += (self.rules.spell_out(it, way) for it in claim.constraints if not it.admits(way.labels))
+        found += claim.objections.against(way.target) if claim.objections else ()
+        slots = list(self.slot_causes(way, self.ledger.load(way.target), claim.slots)) if claim.slots else []
+        found += (it for it in slots if it.stage < FULL_STAGE)
+        found += self._size_causes(claim, way)
+        found += (it for it in slots if it.stage == FULL_STAGE)
+        if claim.spread and (count := domains.get(way.labels.get(claim.spread.key), 0)) >= claim.spread.most:
+            detail = f"{claim.spread.key}={way.labels[claim.spread.key]} has {count} of its copies already"
+            found.append(SAME_DOMAIN._replace(detail=detail, fix=f"let one domain take {count + 1} copies"))
+        return tuple(dict.fromkeys(sorted(found, key=lambda cause: cause.stage)))
+
+    def slot_causes(self, way: Way[Target], load: int, slots: int) -> Iterator[Cause]:
+        closure = self.closures.get(way.target)
+        if closure and load + slots > closure.keep:
+            detail = f"closed by Drain {closure.by}, which keeps {closure.keep}"
+            yield DRAINING._replace(detail=detail, fix=f"delete Drain {closure.by}")
+        if way.limit is not None and load + slots > way.limit:
+            detail = f"{load} of {way.limit} places are taken ({way.limit_field})"
+            yield FULL._replace(detail=detail, fix=f"raise {way.limit_field} to {load + slots}")
+
+    def over_quota(self, claim: Claim) -> tuple[Cause, Any, int] | None:
+        """The first limit that the claim would pass: the cause, the account, and the highest load that would do."""
+        if (quota := claim.quota) is None:
+            return None
+        size = dict(claim.size)
+        limits: list[tuple[str, Any, int | None, int]] = [
+            (resource, Account(quota.target, resource), limit, size.get(resource, 0))
+            for resource, limit in quota.limits
+        ]
+        for resource, account, limit, amount in (*limits, ("placements", quota.target, quota.slots, claim.slots)):
+            needed, load = amount * quota.copies, self.ledger.load(account)
+            if limit is not None and needed and load + needed > limit:
+                asked, taken, most, enough = self._spelt(resource, needed, load, limit, load + needed)
+                whose = self.rules.spell(quota.target)
+                detail = f"it needs {asked} more {resource}, but {taken} of {most} is taken in {whose}"
+                return Cause(0, OVER_QUOTA, detail, f"raise {resource} in {whose} to {enough}"), account, limit - needed
+        return None
+
+    def _size_causes(self, claim: Claim, way: Way[Target]) -> Iterator[Cause]:
+        for resource, amount in claim.size:
+            load, capacity = self.ledger.load(Account(way.target, resource)), way.capacity.get(resource, 0)
+            if load + amount > capacity:
+                asked, taken, most, enough = self._spelt(resource, amount, load, capacity, load + amount)
+                detail = f"short of {resource}: needs {asked}, and {taken} of {most} is taken"
+                fix = f"raise {resource} on {self.rules.spell(way.target)} to {enough}"
+                yield short_of(resource)._replace(detail=detail, fix=fix)
+
+    def _spelt(self, resource: str, *amounts: int) -> list[str]:
+        return [self.rules.spell_amount(resource, amount) for amount in amounts]
+
+
+def count_domains(claim: Claim, ways: Mapping[Any, Way[Any]]) -> Counter[Hashable]:
+    """How many of the copies that the claim holds are in each domain."""
+    if claim.spread is None:
+        return Counter()
+    staying = (ways[target].labels for target in claim.holds if target != claim.leaving and target in ways)
+    return Counter(labels[claim.spread.key] for labels in staying if claim.spread.key in labels)

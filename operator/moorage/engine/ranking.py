@@ -1,0 +1,88 @@
+"""Numbered items in the order of a changing key. A set of items is an integer with a bit for each.
+
+The order is cut into blocks that know their own bits, so a question steps over blocks, not over items.
+"""
+
+from bisect import bisect_left, insort
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+_BLOCK = 16
+
+Entry = tuple[Any, int]
+
+
+def members(bits: int) -> Iterator[int]:
+    while bits:
+        lowest = bits & -bits
+        yield lowest.bit_length() - 1
+        bits ^= lowest
+
+
+def _bits_of(entries: list[Entry]) -> int:
+    return sum(1 << item for _, item in entries)
+
+
+class Ranking:
+    """Of equal keys, the lower number comes first."""
+
+    def __init__(self, keys: Mapping[int, Any]) -> None:
+        self._entries = {item: (key, item) for item, key in keys.items()}
+        self._cut()
+
+    def first(self, among: int) -> int | None:
+        for bits, block in zip(self._bits, self._blocks, strict=True):
+            if found := bits & among:
+                for _, item in block:
+                    if found >> item & 1:
+                        return item
+        return None
+
+    def below(self, key: Any) -> int:
+        """The items whose key is lower."""
+        bound = key, -1
+        at = bisect_left(self._lasts, bound)
+        if at == len(self._blocks):
+            return sum(self._bits)
+        block = self._blocks[at]
+        return sum(self._bits[:at]) + _bits_of(block[: bisect_left(block, bound)])
+
+    def put(self, item: int, key: Any) -> None:
+        entry = key, item
+        if self._entries.get(item) == entry:
+            return
+        self.discard(item)
+        self._entries[item] = entry
+        if not self._blocks or len(self._blocks) > 4 * len(self._entries) // _BLOCK + 4:
+            self._cut()
+            return
+        at = min(bisect_left(self._lasts, entry), len(self._blocks) - 1)
+        block = self._blocks[at]
+        insort(block, entry)
+        self._lasts[at] = block[-1]
+        self._bits[at] |= 1 << item
+        if len(block) > 2 * _BLOCK:
+            head = block[:_BLOCK]
+            del block[:_BLOCK]
+            self._blocks.insert(at, head)
+            self._lasts.insert(at, head[-1])
+            self._bits.insert(at, _bits_of(head))
+            self._bits[at + 1] ^= self._bits[at]
+
+    def discard(self, item: int) -> None:
+        if (entry := self._entries.pop(item, None)) is None:
+            return
+        at = bisect_left(self._lasts, entry)
+        block = self._blocks[at]
+        del block[bisect_left(block, entry)]
+        if block:
+            self._lasts[at] = block[-1]
+            self._bits[at] ^= 1 << item
+        else:
+            del self._blocks[at], self._lasts[at], self._bits[at]
+
+    def _cut(self) -> None:
+        entries = sorted(self._entries.values())
+        self._blocks = [entries[start : start + _BLOCK] for start in range(0, len(entries), _BLOCK)]
+        self._lasts = [block[-1] for block in self._blocks]
+        self._bits = [_bits_of(block) for block in self._blocks]

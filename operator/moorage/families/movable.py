@@ -1,0 +1,80 @@
+"""What Drains, MovePlans and exports need of a family, whatever way it stores a move."""
+
+from collections.abc import Callable, Collection, Mapping
+from typing import Any, NamedTuple, Protocol
+
+from moorage.engine.claims import Claim
+from moorage.kube.objects import Key, Kind, Resource
+from moorage.kube.plain import Json
+from moorage.kube.writes import Write
+
+
+class Move(NamedTuple):
+    source: Key
+    destination: Key | None
+    since: float | None
+
+
+class Tenancy(NamedTuple):
+    """Where one demand is. The *holder* is the object that stores this: the demand itself, or a child of it."""
+
+    holder: Resource
+    demand: Resource | None
+    """None for a child that no demand owns."""
+    targets: tuple[Key, ...]
+    """Its decision. During a move, that has the destination and not the source."""
+    order: Any
+    """The order in which a Drain takes it."""
+    is_pinned: bool = False
+    move: Move | None = None
+    left_by_hand: Key | None = None
+    """Where it still runs, after a user has written another target."""
+    leader: Key | None = None
+    """The holder that it must stay with."""
+
+    @property
+    def subject(self) -> Resource:
+        """What people know it by."""
+        return self.demand or self.holder
+
+
+HolderListener = Callable[[Key, Mapping[Any, int]], None]
+"""Takes a holder that has changed, or whose circumstances have, and what the ledger counted for it before."""
+
+
+class Movable(Protocol):
+    target_kind: Kind[Any]
+    demand_kind: Kind[Any]
+    holder_kind: Kind[Any]
+    on_holder: list[HolderListener]
+
+    def tenancy(self, holder: Key) -> Tenancy | None: ...
+
+    def holder_key(self, demand: Key) -> Key | None: ...
+
+    def followers(self, holder: Key) -> Collection[Key]: ...
+
+    def spell(self, target: Key) -> str: ...
+
+    def target_changed(self, target: Key) -> None:
+        """It was closed or reopened."""
+
+    def obstacle(self, tenancy: Tenancy, *, include_pinned: bool) -> str:
+        """What keeps it from starting a move, wherever it might go."""
+
+    def claim(self, tenancy: Tenancy, source: Key) -> Claim:
+        """For the copy that would replace the one on the source."""
+
+    def start(self, tenancy: Tenancy, source: Key, destination: Key) -> Write: ...
+
+    def is_in_transit(self, holder: Key) -> bool:
+        """Whether it has a move, or the remains of one to clear away. This is asked at every change, so it is quick."""
+
+    def advance(self, tenancy: Tenancy, *, is_acknowledged: bool, has_settled: bool) -> Write | None:
+        """Finishes the move if it is over. Having settled is enough only if the destination is ready."""
+
+    def acknowledgement(self, tenancy: Tenancy) -> Json:
+        """The patch of the holder with which a provisioner finishes the move."""
+
+    def row(self, tenancy: Tenancy, target: Key) -> Mapping[str, str]:
+        """What an export's row has besides the names."""

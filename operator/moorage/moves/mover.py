@@ -1,0 +1,195 @@
+"""Starts and finishes every move of one family, whoever has asked for it."""
+
+from collections import deque
+from collections.abc import Callable, Collection, Mapping
+from typing import Any, NamedTuple, Protocol
+
+from moorage.engine.ledger import room_on
+from moorage.engine.placer import Placer, Shortfall
+from moorage.families.agenda import Tier
+from moorage.families.movable import Movable, Move, Tenancy
+from moorage.families.reconciler import Reconciler, key_of
+from moorage.kube import writes
+from moorage.kube.index import Index
+from moorage.kube.objects import Key, Resource
+from moorage.kube.writes import Write
+
+
+class Departure(NamedTuple):
+    group: list[Tenancy]
+    """A demand, then its followers, each after its leader."""
+    source: Key
+    destination: Key
+
+
+class Requester(Protocol):
+    """One who wants demands moved."""
+
+    @property
+    def order(self) -> Any:
+        """Where several compete for room, the lowest goes first."""
+
+    def next_departure(self) -> Departure | None:
+        """The move to start now. Asking must change nothing that `started` does not confirm."""
+
+    def started(self, holder: Key) -> None: ...
+
+    def lets_follow(self, follower: Tenancy, source: Key) -> bool:
+        """Whether the next member of a group that has begun to move may go too."""
+
+
+class Promise(NamedTuple):
+    """Room held for a follower until its own move is written. The ledger counts it apart from the follower."""
+
+    follower: Key
+    source: Key
+    destination: Key
+    requester: Requester
+
+
+class Mover:
+    def __init__(self, loop: Reconciler, placer: Placer[Key], family: Movable) -> None:
+        self.loop, self.placer, self.family = loop, placer, family
+        self.moves: dict[Key, Move] = {}
+        """The stored ones, by holder."""
+        self.leaving: Index[Key, Key] = Index()
+        """The holders of those, by source."""
+        self.left_by_hand: Index[Key, Key] = Index()
+        self.starting: dict[Key, Key] = {}
+        """Holders whose move is being written, with its source."""
+        self.on_change: list[Callable[[Key, Collection[Key]], None]] = []
+        """Called with a holder that has changed or whose write is resolved, and the targets that this concerns."""
+        self.settle_seconds: list[Callable[[Key, Move], int | None]] = []
+        """Each says after how long a holder's move may finish without an acknowledgement."""
+        self.acknowledgers: list[Callable[[Tenancy], bool]] = []
+        self._arriving: Index[Key, Key] = Index()
+        self._by_hand: dict[Key, Key] = {}
+        self._asking: dict[Requester, None] = {}
+        self._promises: deque[Promise] = deque()
+        self._start = loop.agenda.task(Tier.DECIDE, self._start_next)
+        self.advance = loop.agenda.task(Tier.DECIDE, self._advance)
+        family.on_holder.append(self._holder_changed)
+        loop.on_settled.append(self._settled)
+        loop.watch(family.target_kind, self._target_changed)
+        for holder in loop.store.all(family.holder_kind):
+            self._holder_changed(holder.key, {})
+
+    def ask(self, requester: Requester) -> None:
+        """Has the requester asked for departures until it has none."""
+        self._asking[requester] = None
+        self._start.add(None)
+
+    def promise(self, followers: list[Tenancy], source: Key, destination: Key, requester: Requester) -> None:
+        for follower in followers:
+            self._promises.append(Promise(follower.holder.key, source, destination, requester))
+            self.loop.ledger.take(self._promises[-1], room_on([destination]))
+            self._start.add(None)
+
+    def starting_from(self, source: Key) -> list[Key]:
+        """Those that the store does not show yet."""
+        return [key for key, it in self.starting.items() if it == source and key not in self.leaving[source]]
+
+    # Starting
+
+    def _start_next(self, _: None) -> Write | None:
+        # 1. Let waiting demands go first, and then the rest of a group that has begun to move.
+        if self._must_wait_for(self.loop.awaited):
+            return None
+        if self._promises:
+            return self._keep_promise()
+
+        # 2. Ask the most urgent requester who goes next.
+        if not self._asking:
+            return None
+        requester = min(self._asking, key=lambda it: it.order)
+        del self._asking[requester]  # first, so that one who fails holds up no other
+        self._start.add(None)
+        departure = requester.next_departure()
+        if departure is None:
+            return None
+        self._asking[requester] = None
+        (first, *followers), source, destination = departure
+        if self._must_wait_for(first.holder.key):
+            return None
+
+        # 3. Take room for the whole group, and write its first move.
+        self.promise(followers, source, destination, requester)
+        return self._write_start(first, source, destination, requester)
+
+    def _keep_promise(self) -> Write | None:
+        key, source, destination, requester = self._promises[0]
+        follower = self.family.tenancy(key)
+        if self._must_wait_for(key) or (follower and follower.leader in self.starting):
+            self._must_wait_for(follower and follower.leader)
+            return None
+        self._start.add(None)
+        self.loop.ledger.release(self._promises.popleft())
+        leader = self.family.tenancy(follower.leader) if follower and follower.leader else None
+        if not follower or not leader or source not in follower.targets or destination not in leader.targets:
+            return None
+        # Its leader is there now, so it is judged like any other, with its own followers' room still promised.
+        if not requester.lets_follow(follower, source):
+            return None
+        targets = self.placer.assign(self.family.claim(follower, source))
+        if isinstance(targets, Shortfall) or targets != (destination,):
+            return None
+        return self._write_start(follower, source, destination, requester)
+
+    def _must_wait_for(self, key: Key | None) -> bool:
+        if key is None or key not in self.loop.in_flight:
+            return False
+        self.loop.wait_for(key)
+        self._start.due.clear()
+        return True
+
+    def _write_start(self, tenancy: Tenancy, source: Key, destination: Key, requester: Requester) -> Write:
+        write = self.family.start(tenancy, source, destination)
+        message = f"moving from {self.family.spell(source)} to {self.family.spell(destination)}"
+        write.notices = (writes.notice(tenancy.subject, "MoveStarted", message), *write.notices)
+        write.starts_move = True
+        self.starting[write.key] = source
+        requester.started(write.key)
+        return write
+
+    # Finishing
+
+    def _advance(self, holder: Key) -> Write | None:
+        tenancy = self.family.tenancy(holder)
+        if tenancy is None:
+            return None
+        is_acknowledged = has_settled = False
+        if move := tenancy.move:
+            is_acknowledged = any(acknowledges(tenancy) for acknowledges in self.acknowledgers)
+            waits = [it for ask in self.settle_seconds if (it := ask(holder, move)) is not None]
+            if waits and move.since is not None:
+                has_settled = (due := move.since + min(waits)) <= self.loop.now
+                if not has_settled:
+                    self.advance.at(due, holder)
+        return self.family.advance(tenancy, is_acknowledged=is_acknowledged, has_settled=has_settled)
+
+    # Changes
+
+    def _holder_changed(self, key: Key, counted_before: Mapping[Any, int]) -> None:
+        if key in self.moves or key in self._by_hand or self.family.is_in_transit(key):
+            tenancy = self.family.tenancy(key)
+            old, new = self.moves.pop(key, None), tenancy.move if tenancy else None
+            self.leaving.move(key, old and old.source, new and new.source)
+            self._arriving.move(key, old and old.destination, new and new.destination)
+            if new:
+                self.moves[key] = new
+            left = tenancy.left_by_hand if tenancy else None
+            self.left_by_hand.move(key, self._by_hand.pop(key, None), left)
+            if left:
+                self._by_hand[key] = left
+            self.advance.add(key)
+        for callback in self.on_change:
+            callback(key, {**counted_before, **self.loop.ledger.stored(key)})
+
+    def _settled(self, key: Key) -> None:
+        if key.kind is self.family.holder_kind:
+            source = self.starting.pop(key, None)
+            for callback in self.on_change:
+                callback(key, [source, *self.loop.ledger.stored(key)] if source else self.loop.ledger.stored(key))
+
+    def _target_changed(self, old: Resource | None, new: Resource | None) -> None:
+        self.advance.add_all(self._arriving[key_of(old, new)])

@@ -1,0 +1,171 @@
+"""Claims with sizes and copies: the indexes agree with the plain rules, and a waiting claim wakes when it must."""
+
+import random
+
+import pytest
+
+from moorage.engine.claims import Claim, Constraint, Objections, Quota, Spread
+from moorage.engine.ledger import Account, Ledger, room_on
+from moorage.engine.placer import Placer, Shortfall
+from moorage.engine.rules import Closure, Survey, Way
+from moorage.engine.verdict import Cause, by_count, none_fit, tally
+from moorage.engine.waiting import WaitingRoom
+
+BROKEN, UNWANTED, ODD = Cause(1, "broken", "it is broken"), Cause(2, "unwanted", "no"), Cause(3, "odd", "it is odd")
+
+
+class Boxes:
+    noun = "boxes"
+    cause_order = staticmethod(by_count)
+    spell = staticmethod(str)
+
+    def __init__(self, ways):
+        self.ways, self.ledger, self.surveys = ways, Ledger(), 0
+        self.placer = Placer(self, self.ledger)
+
+    def survey(self, ask):
+        self.surveys += 1
+        return Survey(self.ways)
+
+    def scope_of(self, target):
+        return ""
+
+    def rank(self, way, load, all_limited):
+        return self.ledger.load(Account(way.target, "cpu")), load
+
+    def standing(self, way, load, all_limited):
+        return ""
+
+    def spell_amount(self, resource, amount):
+        return str(amount)
+
+    def spell_out(self, constraint, way):
+        return constraint.cause
+
+
+def random_boxes(rng, count):
+    return Boxes(
+        [
+            Way(
+                f"t{number}",
+                (BROKEN,) * (rng.random() < 0.1),
+                rng.choice((None, None, 2, 4)),
+                capacity={"cpu": rng.randint(4, 12), "disk": rng.choice((0, 9, 9))},
+                labels={"zone": rng.choice("xyz"), "tier": rng.choice("12")},
+            )
+            for number in range(count)
+        ]
+    )
+
+
+def random_claim(rng, targets):
+    tier = Constraint(UNWANTED, "tier", frozenset(rng.choice("12")), rng.random() < 0.5)
+    holds = tuple(rng.sample(targets, rng.choice((0, 0, 0, 1, 2))))
+    odd = rng.choice(targets)
+    claim = Claim(
+        "",
+        "",
+        constraints=(tier,) * (rng.random() < 0.3),
+        objections=Objections(odd, lambda target: (ODD,) * (target == odd)) if rng.random() < 0.2 else None,
+        size=tuple((it, rng.randint(1, 6)) for it in ("cpu", "disk") if rng.random() < 0.6),
+        slots=rng.choice((1, 1, 1, 1, 2)),
+        copies=rng.choice((1, 1, 2, 3)),
+        holds=holds,
+        leaving=holds[0] if holds and rng.random() < 0.5 else None,
+        spread=rng.choice((None, Spread("zone", 1), Spread("zone", 2))),
+        prefer=((Constraint(UNWANTED, "zone", frozenset(rng.choice("xyz"))),),) * (rng.random() < 0.3),
+        avoid=tier._replace(negated=not tier.negated) if rng.random() < 0.3 else None,
+    )
+    if rng.random() < 0.15:
+        claim = claim._replace(only=(rng.choice(targets),), copies=1)
+    return claim._replace(quota=Quota("quota", 6, (("cpu", 15),), claim.copies)) if rng.random() < 0.2 else claim
+
+
+def room_for(claim, targets):
+    return room_on([*targets, *["quota"] * len(targets) * bool(claim.quota)] * claim.slots, claim.size)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_the_indexes_choose_and_count_as_the_plain_rules_do(seed):
+    rng = random.Random(seed)
+    boxes = random_boxes(rng, rng.choice((3, 8, 70)))
+    targets, ledger, placer = [way.target for way in boxes.ways], boxes.ledger, boxes.placer
+    for _ in range(200):
+        claim = random_claim(rng, targets)
+        outcome, assessments = placer.assign(claim), placer.explain(claim).assessments
+        fitting = tuple(it.target for it in assessments if not it.causes)
+        if not isinstance(outcome, Shortfall):
+            assert outcome == fitting[: claim.copies]
+            ledger.record(rng.randrange(3 * len(targets)), room_for(claim, outcome))
+        elif not outcome.blocker:
+            assert len(fitting) < claim.copies
+            if not claim.only:
+                firsts = (it.causes[0] if it.causes else Cause(0, "in use", "") for it in assessments)
+                counts = {cause.label(): count for cause, count in tally(firsts, by_count)}
+                assert outcome.message.endswith(none_fit("boxes", len(targets), counts))
+        if rng.random() < 0.03:
+            placer.close(rng.choice(targets), rng.choice((None, Closure(0, "d"), Closure(2, "d"))))
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_the_waiting_room_serves_whom_trying_everyone_in_order_would(seed):
+    rng = random.Random(seed)
+    boxes = random_boxes(rng, rng.choice((2, 4, 14)))
+    targets, ledger, placer = [way.target for way in boxes.ways], boxes.ledger, boxes.placer
+    room, waiting, placed = WaitingRoom(placer, lambda: None, lambda: None), {}, []
+    claims = [random_claim(rng, targets) for _ in range(40)]
+    for number in range(400):
+        order = rng.random()
+        waiting[number] = order, rng.choice(claims)
+        room.join(number, order, (waiting[number][1],))
+        if rng.random() < 0.5:
+            room.leave(gone := rng.choice(list(waiting)))
+            del waiting[gone]
+        for _ in range(min(rng.choice((0, 0, 1, 1, 30)), len(placed))):
+            ledger.record(placed.pop(rng.randrange(len(placed))), {})
+        for _ in range(rng.choice((0, 1, 2, 50))):
+            fitting = (it for it in sorted(waiting, key=waiting.get) if type(placer.assign(waiting[it][1])) is tuple)
+            expected, grant = next(fitting, None), None
+            while grant is None and (group := room.oldest()):
+                grant = room.try_first(group)
+            assert (grant.demand if grant else None) == expected
+            if grant is None:
+                break
+            room.leave(grant.demand)
+            del waiting[grant.demand]
+            ledger.record(grant.demand, room_for(grant.claim, grant.targets))
+            placed.append(grant.demand)
+
+
+def test_room_that_does_not_reach_a_claims_size_leaves_it_asleep():
+    boxes = Boxes([Way("a", capacity={"cpu": 10})])
+    room = WaitingRoom(boxes.placer, lambda: None, lambda: None)
+    boxes.ledger.record("large", room_on("a", (("cpu", 7),)))
+    boxes.ledger.record("small", room_on("a", (("cpu", 2),)))
+    room.join("waiting", 0, (Claim("", "", size=(("cpu", 4),)),))
+    assert room.try_first(room.oldest()) is None
+    boxes.ledger.record("small", {})
+    assert room.oldest() is None
+    boxes.ledger.record("large", {})
+    assert room.try_first(room.oldest()).targets == ("a",)
+
+
+def test_a_survey_is_kept_while_it_is_used_and_forgotten_afterwards():
+    boxes = Boxes([Way("a")])
+    for _ in range(2):
+        for ask in range(500):
+            boxes.placer.choose("", ask)
+    assert boxes.surveys == 500
+    assert [boxes.placer.sweep(), boxes.placer.sweep()] == [True, False]
+
+
+def test_copies_that_lack_two_targets_get_one_fix_for_both():
+    boxes = Boxes([Way(it, capacity={"cpu": 1}) for it in "abc"])
+    verdict = boxes.placer.explain(Claim("", "", size=(("cpu", 3),), copies=2))
+    assert verdict.fixes == [["raise cpu on a to 3", "raise cpu on b to 3"]]
+
+
+def test_a_resource_that_no_target_has_does_not_become_a_metrics_label():
+    boxes = Boxes([Way("a", capacity={"cpu": 1})])
+    causes = [boxes.placer.assign(Claim("", "", size=((it, 3),))).main_cause for it in ("cpu", "made-up")]
+    assert causes == ["short of cpu", "unknown resource"]
