@@ -238,23 +238,6 @@ rules:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
-  name: moorage-secret-reader
-  labels:
-    app.kubernetes.io/name: moorage
-    moorage.dev/family: spaces
-rules:
-- apiGroups:
-  - ''
-  resources:
-  - secrets
-  verbs:
-  - get
-  - list
-  - watch
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
-metadata:
   name: moorage-targets
   labels:
     app.kubernetes.io/name: moorage
@@ -890,6 +873,23 @@ subjects:
 - kind: ServiceAccount
   name: moorage
   namespace: moorage-system
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: moorage-secret-reader
+  labels:
+    app.kubernetes.io/name: moorage
+    moorage.dev/family: probes
+rules:
+- apiGroups:
+  - ''
+  resources:
+  - secrets
+  verbs:
+  - get
+  - list
+  - watch
 ---
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition

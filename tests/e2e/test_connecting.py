@@ -15,7 +15,7 @@ import pytest
 import uvloop
 import yaml
 
-from moorage.families.spaces.kubeconfig import Access
+from moorage.families.kubeconfig import Access
 from moorage.install.names import NAME, NAMESPACE
 from moorage.runtime import credentials as credentials_module
 from moorage.runtime import exec_plugin, kubeconfig

@@ -8,8 +8,8 @@ from moorage.families.spaces.models import SPACES
 from moorage.install import crds
 from moorage.kube.builtin import DEFINITIONS
 from moorage.kube.store import Store
-from moorage.runtime.feeds import Feeds
-from moorage.runtime.installation import Installation
+from moorage.runtime.informers import Informers
+from moorage.runtime.installation import OwnDefinitions
 from moorage.runtime.supervisor import Supervisor
 from tests.support.fake_api import FakeApi, until
 
@@ -20,8 +20,8 @@ LIST, WATCH = ("list", "spaces"), ("watch", "spaces")
 class Scene:
     def __init__(self, *, optional=True) -> None:
         self.api, self.store = FakeApi(), Store()
-        installation = Installation(self.store, with_upstream=False)
-        self.informers = Feeds(self.store, self.api, installation, Supervisor(), [SPACES] * optional)
+        installation = OwnDefinitions(self.store)
+        self.informers = Informers(self.store, self.api, installation, Supervisor(), [SPACES] * optional)
         self.api.put(SPACES, "ann", "home")
 
     def install(self, **metadata) -> None:

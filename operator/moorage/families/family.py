@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from moorage.families.hooks import AdoptionHooks, OfflineHooks
+from moorage.families.probing import MemberProbe
 from moorage.families.reconciler import Reconciler, Settings
 from moorage.kube.faults import Fault
 from moorage.kube.objects import Kind, Resource
@@ -43,6 +44,8 @@ class Family:
     """What the `edit` and `admin` roles gain."""
     finalizers: tuple[tuple[Kind[Any], str], ...] = ()
     reconciler: Callable[[Store, Settings], Reconciler]
+    background_tasks: tuple[MemberProbe, ...] = ()
+    """The I/O that the runtime does for it while it leads. A probe's results go to the reconciler's `probed`."""
     faults: Callable[[Resource], list[Fault]] = lambda _: []
     """What makes an object `Invalid` by itself, beyond its schema."""
     ignored_fields: Callable[[Json], Iterable[Fault]] = lambda _: ()

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from moorage.catalog import CUSTOM_KINDS, FAMILIES
 from moorage.install.bundle import installation
 from moorage.install.kubectl import InstallError, kubectl, stored
+from moorage.install.rbac import PROBES, has_probes
 from moorage.kube.crd import FAMILY_LABEL
 from moorage.kube.plain import Json
 
@@ -23,7 +24,8 @@ def _subset(manifests: list[Json], names: Sequence[str]) -> list[Json]:
     if unknown := [name for name in names if name not in known]:
         raise InstallError(f"there is no family {unknown[0]}: choose from {', '.join(known)}")
     shared = (CUSTOM_KINDS[kind] for name in names or known for kind in known[name].shared_kinds)
-    wanted = {None, *(names or known), *shared}
+    probes = (PROBES for name in names or known if has_probes(known[name]))
+    wanted = {None, *(names or known), *shared, *probes}
     return [manifest for manifest in manifests if _family_of(manifest) in wanted]
 
 

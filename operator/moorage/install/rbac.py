@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from moorage.catalog import FAMILIES
 from moorage.families.family import Family, Right
+from moorage.families.probing import MemberProbe
 from moorage.install.names import NAME, NAMESPACE, SECRET_READER
 from moorage.kube.builtin import DEFINITIONS, SECRETS
 from moorage.kube.crd import FAMILY_LABEL
@@ -12,11 +13,16 @@ from moorage.kube.plain import Json, present
 
 _RBAC = "rbac.authorization.k8s.io"
 _READ = ("get", "list", "watch")
-_PROBING_FAMILY = "spaces"
+PROBES = "probes"
+"""The family label of what comes with any family that probes member clusters."""
 
 
 def manifests() -> list[Json]:
-    return [*_common(), *(manifest for family in FAMILIES for manifest in _for_family(family))]
+    return [*_common(), *(manifest for family in FAMILIES for manifest in _for_family(family)), *_for_probes()]
+
+
+def has_probes(family: Family) -> bool:
+    return any(isinstance(task, MemberProbe) for task in family.background_tasks)
 
 
 def cluster_role_binding(role: str) -> Json:
@@ -48,13 +54,18 @@ def _for_family(family: Family) -> Iterable[Json]:
             metadata = _metadata(f"{name}-{role}", own | {f"{_RBAC}/aggregate-to-{role}": "true"})
             yield _role("ClusterRole", metadata, rules=_rules(rights))
 
-    # These two grant nothing until an administrator binds the one, or adds to the other.
-    if family.name == _PROBING_FAMILY:
-        yield _role("ClusterRole", _metadata(SECRET_READER, own), rules=_rules([Right(SECRETS, _READ)]))
+    # This grants nothing until an administrator adds to it.
     if family.adoption:
         selector = {"matchLabels": {family.adoption.aggregation_label: "true"}}
         aggregation = {"clusterRoleSelectors": [selector]}
         yield from _granted("ClusterRole", _metadata(family.adoption.role, own), aggregationRule=aggregation)
+
+
+def _for_probes() -> Iterable[Json]:
+    """The role grants nothing until an administrator binds it."""
+    if any(map(has_probes, FAMILIES)):
+        metadata = _metadata(SECRET_READER, {FAMILY_LABEL: PROBES})
+        yield _role("ClusterRole", metadata, rules=_rules([Right(SECRETS, _READ)]))
 
 
 def _rules(rights: Iterable[Right]) -> list[Json]:

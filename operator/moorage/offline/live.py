@@ -18,7 +18,7 @@ from moorage.offline.manifests import Manifest
 from moorage.offline.snapshot import Snapshot
 from moorage.runtime.api import NETWORK_ERRORS, Api, ApiError, describe
 from moorage.runtime.mirror import list_into, mirror
-from moorage.runtime.rehearsal import ObservedStore
+from moorage.runtime.observed import ObservedStore
 
 _LEAST_SECONDS_BETWEEN_LOOKS = 1.0
 

@@ -1,5 +1,6 @@
-"""Which of Moorage's kinds and families a cluster has, going by its CRDs."""
+"""Which kinds a cluster serves, and so which families can run on it."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any
 
@@ -10,11 +11,35 @@ from moorage.kube.objects import Kind
 from moorage.kube.store import Store
 
 
-class Installation:
-    def __init__(self, store: Store, *, with_upstream: bool) -> None:
-        """`with_upstream` takes other projects' CRDs of the same names too, for those who only read."""
+class Installation(ABC):
+    @abstractmethod
+    def on_change(self, callback: Callable[[], None]) -> None: ...
+
+    @abstractmethod
+    def has(self, kind: Kind[Any]) -> bool: ...
+
+    @abstractmethod
+    def why_hidden(self, kind: Kind[Any]) -> str:
+        """Why the kind may have objects that this process cannot use. Empty if it has none of those."""
+
+    def is_absent(self, kind: Kind[Any]) -> bool:
+        """Whether the kind is known to have no objects."""
+        return not self.has(kind) and not self.why_hidden(kind)
+
+    def why_left_out(self, family: Family) -> str:
+        """Empty if the family can run. It can with some kinds absent, so that it frees finalizers as its CRDs go."""
+        if causes := dict.fromkeys(filter(None, map(self.why_hidden, family.kinds))):
+            return "; ".join(causes)
+        if not any(map(self.has, family.kinds)):
+            return f"the cluster serves none of {', '.join(kind.crd_name for kind in family.kinds)}"
+        return ""
+
+
+class OwnDefinitions(Installation):
+    """Goes by the CRDs that carry Moorage's label, so that the operator never writes to another project's objects."""
+
+    def __init__(self, store: Store) -> None:
         self._store = store
-        self._with_upstream = with_upstream
 
     def on_change(self, callback: Callable[[], None]) -> None:
         self._store.subscribe(DEFINITIONS, lambda old, new: callback())
@@ -23,22 +48,15 @@ class Installation:
         if kind.custom is None:
             return True
         definition = self._definition(kind)
-        served = definition is not None and definition.established and kind.version in definition.served_versions
-        return served and not self.is_foreign(kind)
+        return definition is not None and definition.established and not self.why_hidden(kind)
 
-    def is_foreign(self, kind: Kind[Any]) -> bool:
-        definition = self._definition(kind)
-        return not self._with_upstream and definition is not None and FAMILY_LABEL not in definition.metadata.labels
-
-    def is_absent(self, kind: Kind[Any]) -> bool:
-        """Whether it has no objects. One that is another project's, or served in other versions, may have some."""
-        definition = self._definition(kind)
-        return not self.has(kind) and (self._with_upstream or definition is None or not definition.established)
-
-    def serves(self, family: Family) -> bool:
-        """A kind without a CRD has no objects, so a family can run on, and free its finalizers, as its CRDs go."""
-        sees_all = all(self.has(kind) or (self.is_absent(kind) and not self.is_foreign(kind)) for kind in family.kinds)
-        return sees_all and any(map(self.has, family.kinds))
+    def why_hidden(self, kind: Kind[Any]) -> str:
+        definition = self._definition(kind) if kind.custom else None
+        if definition and FAMILY_LABEL not in definition.metadata.labels:
+            return f"the CRD {kind.crd_name} is another project's"
+        if definition and definition.established and kind.version not in definition.served_versions:
+            return f"the CRD {kind.crd_name} does not serve {kind.version}"
+        return ""
 
     def _definition(self, kind: Kind[Any]) -> Definition | None:
         return self._store.get(DEFINITIONS, "", kind.crd_name)

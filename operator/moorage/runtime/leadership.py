@@ -4,8 +4,8 @@ import asyncio
 import logging
 
 from moorage.families.family import Family
+from moorage.runtime.controller import Controller, Manager
 from moorage.runtime.lease import Lease
-from moorage.runtime.term import Process, Term
 
 logger = logging.getLogger(__name__)
 
@@ -13,60 +13,62 @@ _FINISHING_SECONDS = 12.0
 
 
 class Leadership:
-    def __init__(self, process: Process, family: Family, lease: Lease | None) -> None:
-        self._process = process
+    def __init__(self, manager: Manager, family: Family, lease: Lease | None) -> None:
+        self._manager = manager
         self._family = family
         self._lease = lease
         self._changed = asyncio.Event()
         self._stopping = False
         self._keeping: asyncio.Task[None] | None = None
-        self._term: Term | None = None
-        process.installation.on_change(self._changed.set)
+        self._controller: Controller | None = None
+        manager.installation.on_change(self._changed.set)
 
     def unlisted(self) -> list[str]:
-        kinds = self._family.reads if self._is_wanted else ()
-        return [kind.name for kind in kinds if not self._process.feeds.store.is_listed(kind)]
+        kinds = self._family.reads if self.is_wanted else ()
+        return [kind.name for kind in kinds if not self._manager.informers.store.is_listed(kind)]
 
     def stop(self) -> None:
         self._stopping = True
         self._changed.set()
 
-    async def run(self) -> None:
-        while not self._stopping:
-            self._tell_of_foreign_crds()
-            while not self._is_wanted and not self._stopping:
-                await self._next_change()
-            if self._is_wanted:
-                await self._serve_while_wanted()
-
-    def _tell_of_foreign_crds(self) -> None:
-        if foreign := [kind.crd_name for kind in self._family.kinds if self._process.installation.is_foreign(kind)]:
-            logger.warning("Not serving a family whose CRDs are another project's", extra={"crds": foreign})
-
     @property
-    def _is_wanted(self) -> bool:
-        return not self._stopping and self._process.installation.serves(self._family)
+    def is_wanted(self) -> bool:
+        return not self._stopping and not self._manager.installation.why_left_out(self._family)
+
+    async def run(self) -> None:
+        logged = ""
+        while not self._stopping:
+            cause = self._manager.installation.why_left_out(self._family)
+            if cause and cause != logged:
+                self._log_left_out(cause)
+            logged = cause
+            await (self._next_change() if cause else self._serve_while_wanted())
+
+    def _log_left_out(self, cause: str) -> None:
+        is_installed = not all(map(self._manager.installation.is_absent, self._family.kinds))
+        level = logging.WARNING if is_installed else logging.INFO
+        logger.log(level, "Leaving out a family", extra={"family": self._family.name, "cause": cause})
 
     async def _next_change(self) -> None:
         await self._changed.wait()
         self._changed.clear()
 
     async def _serve_while_wanted(self) -> None:
-        name, metrics, lease = self._family.name, self._process.metrics, self._lease
+        name, metrics, lease = self._family.name, self._manager.metrics, self._lease
         metrics.leader.labels(name).set(0)
         metrics.listed.labels(name).set_function(lambda: not self.unlisted())
         if lease and not await lease.try_acquire():  # before listing, so that a sole replica lists only once
             logger.info("Standing by", extra={"family": name})
-        with self._process.feeds.wanting(self._family.reads):
-            taking_over = self._process.supervisor.start(self._take_over())
-            while self._is_wanted:
+        with self._manager.informers.wanting(self._family.reads):
+            taking_over = self._manager.supervisor.start(self._take_over())
+            while self.is_wanted:
                 await self._next_change()
             taking_over.cancel()
-            lost = self._process.supervisor.failure is not None
-            resolved = self._term is None or await self._term.end(0 if lost else _FINISHING_SECONDS)
+            lost = self._manager.supervisor.failure is not None
+            resolved = self._controller is None or await self._controller.stop(0 if lost else _FINISHING_SECONDS)
             if self._keeping:
                 self._keeping.cancel()
-            self._term = self._keeping = None
+            self._controller = self._keeping = None
             if lease and resolved:
                 await lease.release()
         for gauge in (metrics.leader, metrics.listed):
@@ -74,11 +76,13 @@ class Leadership:
         logger.info("Stopped", extra={"family": name})
 
     async def _take_over(self) -> None:
-        process, family = self._process, self._family
+        manager, family = self._manager, self._family
         if self._lease:
             await self._lease.acquire()
-            self._keeping = process.supervisor.start(self._lease.keep())
-        await process.feeds.list_afresh(family.reads)
-        self._term = Term(process, family, self._lease)
-        process.metrics.leader.labels(family.name).set(self._lease is not None)
-        logger.info("Leading" if self._lease else "Observing", extra={"family": family.name})
+            self._keeping = manager.supervisor.start(self._lease.keep())
+        await manager.informers.list_afresh(family.reads)
+        self._controller = Controller(manager, family, self._lease)
+        await self._controller.start()
+        manager.metrics.leader.labels(family.name).set(self._lease is not None)
+        kinds = [kind.name for kind in family.reads if manager.installation.has(kind)]
+        logger.info("Leading" if self._lease else "Observing", extra={"family": family.name, "kinds": kinds})

@@ -7,8 +7,8 @@ from typing import Self
 import aiohttp
 from pydantic import BaseModel, Field
 
-from moorage.families.spaces.kubeconfig import Access, Refused
-from moorage.families.spaces.probe import Probe, memory_use, node_roles, not_ready
+from moorage.families.kubeconfig import Access, Refused
+from moorage.families.probing import Probe, memory_use, node_roles, not_ready
 from moorage.kube import conditions
 from moorage.kube.conditions import READY
 from moorage.kube.quantities import nanos
@@ -89,7 +89,7 @@ class Member:
     async def __aexit__(self, *_: object) -> None:
         await self._session.close()
 
-    async def probe(self) -> Probe:
+    async def probe(self, *, with_memory: bool = True) -> Probe:
         try:
             code, _ = await self._get("/readyz", read=False)
         except (aiohttp.ClientError, TimeoutError, ValueError) as error:
@@ -97,6 +97,8 @@ class Member:
         if code != HTTPStatus.OK:
             return not_ready("ClusterNotReady", f"GET /readyz answered {code}")
         ready = conditions.true(READY, "ClusterReady")
+        if not with_memory:
+            return Probe(ready)
         try:
             return Probe(ready, await self._memory(), "no Node has both allocatable memory and metrics")
         except _NoFigures as problem:

@@ -1,7 +1,7 @@
 """Prometheus metrics. Targets appear in labels; tenants never do."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
@@ -15,6 +15,7 @@ from moorage.kube import conditions
 from moorage.kube.conditions import SCHEDULED
 from moorage.kube.objects import Key
 from moorage.kube.writes import Outcome, Result, Write
+from moorage.runtime.comparison import Agreement
 
 _BUCKETS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300)
 _USUAL_RESULTS = ("Placed", "Unschedulable", "Invalid", "WriteRefused")
@@ -46,6 +47,12 @@ class Metrics(Collector):
             buckets=_BUCKETS,
             registry=registry,
         )
+        self._agreements = Counter(
+            "moorage_observed_placements",
+            "Placements by another scheduler, by whether Moorage would have made the same.",
+            ["family", "result"],
+            registry=registry if observing else None,
+        )
         Gauge("moorage_build_info", "The version.", ["version"], registry=registry).labels(__version__).set(1)
         ProcessCollector(registry=registry)
         registry.register(self)
@@ -57,6 +64,12 @@ class Metrics(Collector):
             self._writes.labels(family.name, outcome)
         for result in _USUAL_RESULTS:
             self._decisions.labels(family.name, result)
+
+    def agreement_counter(self, family: Family) -> Callable[[Agreement], None]:
+        series = {agreement: self._agreements.labels(family.name, agreement.value) for agreement in Agreement}
+        return lambda agreement: series[agreement].inc()
+
+    def time_decisions(self, family: Family, reconciler: Reconciler) -> None:
         latency = self._latency.labels(family.name)
         unanswered: dict[Key, float] = {}
 

@@ -1,7 +1,6 @@
 """The operator's process: Kopf runs it, and each family contests its own Lease inside it."""
 
 import asyncio
-import gc
 import logging
 import socket
 import uuid
@@ -12,22 +11,24 @@ import kopf
 import uvloop
 
 from moorage.catalog import FAMILIES
-from moorage.families.family import OWN_API, Family
+from moorage.families.family import Family
 from moorage.families.reconciler import Settings
 from moorage.kube.builtin import DEFINITIONS
 from moorage.kube.store import HistoryRewound, Store
+from moorage.runtime import handlers
 from moorage.runtime.api import FAILURES, Api, ApiError, Credentials, describe
+from moorage.runtime.controller import Manager
+from moorage.runtime.discovery import Discovery
 from moorage.runtime.endpoints import Address, serving
-from moorage.runtime.feeds import Feeds
-from moorage.runtime.handlers import KopfWatches, kopf_settings
-from moorage.runtime.installation import Installation
+from moorage.runtime.heap import Heap
+from moorage.runtime.informers import Informers
+from moorage.runtime.installation import Installation, OwnDefinitions
 from moorage.runtime.leadership import Leadership
 from moorage.runtime.lease import Lease, LeaseLost
 from moorage.runtime.metrics import Metrics
 from moorage.runtime.mirror import list_into
-from moorage.runtime.rehearsal import ObservedStore
+from moorage.runtime.observed import ObservedStore
 from moorage.runtime.supervisor import Supervisor
-from moorage.runtime.term import Process
 from moorage.runtime.timing import Timing
 
 logger = logging.getLogger(__name__)
@@ -54,8 +55,7 @@ class Options:
 
 def run(credentials: Credentials, options: Options) -> None:
     """Returns after SIGTERM or SIGINT."""
-    gc.freeze()
-    gc.set_threshold(50_000, 20, 100)  # the store is large, long-lived and free of cycles
+    Heap.tune()
     uvloop.run(_run(credentials, options))
 
 
@@ -73,23 +73,28 @@ async def _run(credentials: Credentials, options: Options) -> None:
     supervisor, metrics = Supervisor(), Metrics(observing=options.observe)
     identity = f"{socket.gethostname()}_{uuid.uuid4().hex[:8]}"
     async with Api(credentials, options.timing) as api:
-        await _list_definitions(store, api)
-        installation = Installation(store, with_upstream=options.observe)
-        feeds = Feeds(store, api, installation, supervisor, (kind for it in FAMILIES for kind in it.optional_kinds))
-        process = Process(identity, options.settings, feeds, installation, metrics, supervisor)
+        installation = await _read_installation(store, api, options)
+        optional = (kind for family in options.families for kind in family.optional_kinds)
+        informers = Informers(store, api, installation, supervisor, optional)
+        manager = Manager(identity, options.settings, informers, installation, metrics, supervisor, Heap())
+        for family in FAMILIES:
+            if family.name not in (it.name for it in options.families):
+                logger.info("Leaving out a family", extra={"family": family.name, "cause": "--family does not name it"})
         leaderships = [
             Leadership(
-                process, family, None if options.observe else Lease(api, options.lease_namespace, family.name, identity)
+                manager, family, None if options.observe else Lease(api, options.lease_namespace, family.name, identity)
             )
             for family in options.families
         ]
 
         def unlisted() -> list[str]:
+            if options.observe and not any(leadership.is_wanted for leadership in leaderships):
+                return [family.demand.name for family in options.families]  # it would look as if it were observing
             return list(dict.fromkeys(kind for leadership in leaderships for kind in leadership.unlisted()))
 
         try:
             async with serving(options.health_address, options.metrics_address, unlisted, metrics.registry):
-                await _run_kopf(process, options.families, leaderships)
+                await _run_kopf(manager, options.families, leaderships)
         except OSError as error:
             raise CannotStart(f"cannot listen: {error.strerror or error}; choose another address") from error
     if isinstance(supervisor.failure, LeaseLost | HistoryRewound):
@@ -99,10 +104,15 @@ async def _run(credentials: Credentials, options: Options) -> None:
         raise supervisor.failure
 
 
-async def _list_definitions(store: Store, api: Api) -> None:
+async def _read_installation(store: Store, api: Api, options: Options) -> Installation:
     server = api.credentials.server
     try:
+        if options.observe:
+            discovery = Discovery(store, api, options.families)
+            await discovery.refresh()
+            return discovery
         await list_into(store, api, DEFINITIONS)
+        return OwnDefinitions(store)
     except FAILURES as error:
         if isinstance(error, ApiError) and error.code in (401, 403):
             raise CannotStart(f"{server}: {error}; use an identity with the rights in deploy/") from error
@@ -111,20 +121,18 @@ async def _list_definitions(store: Store, api: Api) -> None:
         ) from error
 
 
-async def _run_kopf(process: Process, families: tuple[Family, ...], leaderships: list[Leadership]) -> None:
-    registry, supervisor = kopf.OperatorRegistry(), process.supervisor
-    watched = (
-        kind
-        for it in families
-        for kind in it.reads
-        if (kind is it.main or kind.api_version == OWN_API) and kind not in it.optional_kinds
-    )
-    KopfWatches(process.feeds, watched, supervisor).register(registry)
+async def _run_kopf(manager: Manager, families: tuple[Family, ...], leaderships: list[Leadership]) -> None:
+    registry, supervisor = kopf.OperatorRegistry(), manager.supervisor
+    handlers.register(registry, handlers.handled_kinds(families), manager.informers, supervisor)
     running: list[asyncio.Task[None]] = []
 
     @kopf.on.startup(registry=registry)
     async def start(**_: Any) -> None:
-        process.feeds.want(DEFINITIONS)
+        if isinstance(manager.installation, Discovery):
+            supervisor.start(manager.installation.run())
+        else:
+            manager.informers.want(DEFINITIONS)
+        supervisor.start(manager.heap.run())
         running.extend(supervisor.start(leadership.run()) for leadership in leaderships)
 
     @kopf.on.cleanup(registry=registry)
@@ -135,11 +143,11 @@ async def _run_kopf(process: Process, families: tuple[Family, ...], leaderships:
         await asyncio.wait(running)
         await supervisor.cancel_all()
 
-    settings = kopf_settings(process.feeds.api.timing)
+    settings = handlers.kopf_settings(manager.informers.api.timing)
     await kopf.operator(
         registry=registry,
         settings=settings,
-        identity=cast(Any, process.identity),  # Kopf's default needs a user name, and the image's user has none
+        identity=cast(Any, manager.identity),  # Kopf's default needs a user name, and the image's user has none
         standalone=True,
         clusterwide=True,
         stop_flag=supervisor.stop_flag,

@@ -3,6 +3,7 @@
 from moorage.families.family import EDIT, Family, Right, status_of
 from moorage.families.spaces.hooks import OFFLINE
 from moorage.families.spaces.models import CLUSTERS, CONFIGS, SPACES
+from moorage.families.spaces.probe import PROBE
 from moorage.families.spaces.reconciler import SpacesReconciler
 from moorage.families.spaces.rules import faults
 
@@ -17,4 +18,5 @@ FAMILY = Family(
     faults=faults,
     offline=OFFLINE,
     reconciler=SpacesReconciler,
+    background_tasks=(PROBE,),
 )

@@ -1,46 +1,19 @@
-"""What a probe of a member cluster found, and how that shows on its ToolchainCluster."""
+"""How the result of a probe shows on a ToolchainCluster."""
 
-from collections import Counter
-from collections.abc import Iterable, Mapping
-from typing import NamedTuple
-
-from moorage.families.spaces.models import Cluster
+from moorage.families.probing import MemberProbe, Probe
+from moorage.families.spaces.models import CLUSTERS, Cluster
 from moorage.kube import conditions
-from moorage.kube.conditions import READY, Condition
+from moorage.kube.conditions import READY
 from moorage.kube.writes import Write, set_status
 
 MEMORY_MEASURED = "MemoryMeasured"
-_ROLE = "node-role.kubernetes.io/"
 
 
-class Probe(NamedTuple):
-    ready: Condition
-    memory: dict[str, int] | None = None
-    why_no_memory: str = ""
+def _secret_of(cluster: Cluster) -> tuple[str, str] | None:
+    return (cluster.key.namespace, cluster.spec.secret_ref.name) if cluster.spec.secret_ref else None
 
 
-def not_ready(reason: str, message: str) -> Probe:
-    return Probe(conditions.false(READY, reason, message))
-
-
-def node_roles(labels: Iterable[str]) -> list[str]:
-    named = {label.removeprefix(_ROLE) for label in labels if label.startswith(_ROLE)}
-    if "infra" in named:
-        return []
-    master = bool(named & {"master", "control-plane"})
-    return ["master"] * master + ["worker"] * ("worker" in named or not master)
-
-
-def memory_use(nodes: Mapping[str, tuple[list[str], int]], usage: Mapping[str, int]) -> dict[str, int]:
-    """Percent by node role, from each Node's roles and allocatable memory, and its usage."""
-    used: Counter[str] = Counter()
-    allocatable: Counter[str] = Counter()
-    for name, (roles, memory) in nodes.items():
-        if name in usage:
-            for role in roles:
-                used[role] += usage[name]
-                allocatable[role] += memory
-    return {role: min(100 * used[role] // total, 2**31) for role, total in sorted(allocatable.items()) if total}
+PROBE = MemberProbe(kind=CLUSTERS, secret_of=_secret_of, measures_memory=True)
 
 
 def cluster_status(cluster: Cluster, probe: Probe | None, now: float) -> Write | None:

@@ -11,10 +11,11 @@ from moorage.families.agenda import Tier
 from moorage.families.answers import Load
 from moorage.families.pacing import Report
 from moorage.families.placing import PlacingReconciler
+from moorage.families.probing import Probe
 from moorage.families.reconciler import Settings, key_of
 from moorage.families.spaces import rules
 from moorage.families.spaces.models import CLUSTERS, CONFIGS, SPACES, Cluster, Config, Space
-from moorage.families.spaces.probe import Probe, cluster_status
+from moorage.families.spaces.probe import cluster_status
 from moorage.kube import conditions
 from moorage.kube.conditions import READY, SCHEDULED, Condition
 from moorage.kube.faults import Fault, describe, listed
@@ -38,7 +39,7 @@ class SpacesReconciler(PlacingReconciler):
         self._strays: Index[str, Key] = Index()
         """Spaces that name no existing cluster, by namespace. Their message lists those that exist."""
         self._outlines: dict[Key, object] = {}
-        self._probes: dict[Key, Probe] = {}
+        self._probes: dict[Key, Probe | None] = {}
         # A cluster's health decides where Spaces go, so it does not wait behind them.
         self._report_cluster = self.agenda.task(Tier.ANSWER, self._cluster_status)
         self._report_config = Report(self, self._config_status)
@@ -46,7 +47,7 @@ class SpacesReconciler(PlacingReconciler):
         self.watch(CONFIGS, self._config_changed)
         self.watch(SPACES, self._space_changed)
 
-    def probed(self, cluster: Key, probe: Probe) -> None:
+    def probed(self, cluster: Key, probe: Probe | None) -> None:
         if self._probes.get(cluster) != probe:
             self._probes[cluster] = probe
             self._report_cluster.add(cluster)

@@ -1,4 +1,4 @@
-"""Keeps the store fed with each kind for as long as some family wants it."""
+"""One shared list and watch for each kind, which fills the store for as long as some family wants that kind."""
 
 import asyncio
 import logging
@@ -19,7 +19,7 @@ logger = logging.getLogger(__name__)
 
 
 @dataclass
-class _Feed:
+class _Informer:
     users: int = 0
     task: asyncio.Task[None] | None = None
     by_kopf: bool = False
@@ -30,7 +30,7 @@ class _Feed:
     """Set once a list that began after the last restart is complete."""
 
 
-class Feeds:
+class Informers:
     def __init__(
         self,
         store: Store,
@@ -45,17 +45,17 @@ class Feeds:
         self.api = api
         self._installation = installation
         self._supervisor = supervisor
-        self._feeds: defaultdict[Kind[Any], _Feed] = defaultdict(_Feed)
+        self._informers: defaultdict[Kind[Any], _Informer] = defaultdict(_Informer)
         installation.on_change(self._follow_installation)
 
     def want(self, kind: Kind[Any]) -> None:
-        self._feeds[kind].users += 1
-        if self._feeds[kind].users == 1:
+        self._informers[kind].users += 1
+        if self._informers[kind].users == 1:
             self._restart(kind)
 
     def drop(self, kind: Kind[Any]) -> None:
-        self._feeds[kind].users -= 1
-        if not self._feeds[kind].users:
+        self._informers[kind].users -= 1
+        if not self._informers[kind].users:
             self._restart(kind)
 
     @contextmanager
@@ -70,51 +70,53 @@ class Feeds:
                 self.drop(kind)
 
     async def list_afresh(self, kinds: Iterable[Kind[Any]]) -> None:
-        """Returns when the store has all that was stored before the call. A quiet watch cannot show that."""
-        for feed in [self._restart(kind) for kind in kinds]:
-            await feed.fresh.wait()
+        """Returns once the store is no older than the call. That takes a list, as a watch may lag without a sign."""
+        for informer in [self._restart(kind) for kind in kinds]:
+            await informer.fresh.wait()
 
     def is_live(self, kind: Kind[Any]) -> bool:
-        return self._feeds[kind].live.is_set()
+        return self._informers[kind].live.is_set()
 
     async def hand_to_kopf(self, kind: Kind[Any]) -> None:
         """Waits until the kind is wanted, and leaves its watching to Kopf.
 
         Kopf only asks for the kinds that existed when it started. The mirror watches those that come later.
         """
-        feed = self._feeds[kind]
-        await feed.live.wait()
-        if not feed.by_kopf:
-            feed.by_kopf = True
+        informer = self._informers[kind]
+        await informer.live.wait()
+        if not informer.by_kopf:
+            informer.by_kopf = True
             self._restart(kind)
 
     def _follow_installation(self) -> None:
-        for kind, feed in list(self._feeds.items()):
-            known = feed.live.is_set(), feed.absent
-            if feed.users and known != (self._installation.has(kind), self._installation.is_absent(kind)):
+        for kind, informer in list(self._informers.items()):
+            known = informer.live.is_set(), informer.absent
+            if informer.users and known != (self._installation.has(kind), self._installation.is_absent(kind)):
                 self._restart(kind)
 
-    def _restart(self, kind: Kind[Any]) -> _Feed:
-        feed = self._feeds[kind]
-        if feed.task:
-            feed.task.cancel()
-        feed.absent = self._installation.is_absent(kind)
-        if not feed.users or not self._installation.has(kind):
-            feed.task = None
-            feed.live.clear()
-            feed.fresh.set()
-            if feed.users and not feed.absent and kind in self._optional:
-                cause = f"the CRD {kind.crd_name} is another project's, or does not serve {kind.version}"
+    def _restart(self, kind: Kind[Any]) -> _Informer:
+        informer = self._informers[kind]
+        if informer.task:
+            informer.task.cancel()
+        informer.absent = self._installation.is_absent(kind)
+        if not informer.users or not self._installation.has(kind):
+            informer.task = None
+            informer.live.clear()
+            informer.fresh.set()
+            if informer.users and not informer.absent and kind in self._optional:
+                cause = self._installation.why_hidden(kind)
                 logger.warning("Going without a kind", extra={"kind": kind.name, "cause": cause})
-            self.store.clear(kind, listed=bool(feed.users) and (feed.absent or kind in self._optional))
-            return feed
+            self.store.clear(kind, listed=bool(informer.users) and (informer.absent or kind in self._optional))
+            return informer
 
         def listed() -> bool:
-            feed.fresh.set()
-            return not feed.by_kopf
+            informer.fresh.set()
+            return not informer.by_kopf
 
-        feed.live.set()
-        feed.fresh.clear()
+        informer.live.set()
+        informer.fresh.clear()
         self.store.set_access(kind, listed=False)
-        feed.task = self._supervisor.start(mirror(self.store, self.api, kind, listed, optional=kind in self._optional))
-        return feed
+        informer.task = self._supervisor.start(
+            mirror(self.store, self.api, kind, listed, optional=kind in self._optional)
+        )
+        return informer

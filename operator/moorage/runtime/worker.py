@@ -1,4 +1,4 @@
-"""Asks a reconciler for its next write whenever one can be sent, and tells it the outcome."""
+"""Works through a reconciler's queue in short turns, sends the writes that come of it, and reports their outcomes."""
 
 import asyncio
 import logging
@@ -8,6 +8,7 @@ from collections.abc import Awaitable, Callable
 from moorage.families.reconciler import Reconciler
 from moorage.kube.writes import Outcome, Write
 from moorage.runtime.supervisor import Supervisor
+from moorage.runtime.timeslice import TimeSlice
 
 logger = logging.getLogger(__name__)
 
@@ -16,14 +17,13 @@ _SLOW = 1.0
 """A write that takes longer no longer counts as in flight, so that a few stuck objects hold nobody up."""
 _MOST_UNANSWERED = 64
 """Slow ones included, so that a struggling server does not get ever more."""
-_LOOKS_PER_TURN = 500
 _LONGEST_SLEEP = 60.0
 """Wake-up times are by the wall clock, which can be set while this sleeps."""
 
 Send = Callable[[Write], Awaitable[Outcome]]
 
 
-class Pump:
+class Worker:
     def __init__(
         self, reconciler: Reconciler, send: Send, may_decide: Callable[[], bool], supervisor: Supervisor
     ) -> None:
@@ -34,7 +34,7 @@ class Pump:
         self._loop = asyncio.get_running_loop()
         self._started: dict[Write, float] = {}
         self._tasks: set[asyncio.Task[None]] = set()
-        self._poked = self._stopped = False
+        self._is_woken = self._stopped = False
         self._timer: asyncio.TimerHandle | None = None
         self._timer_due = 0.0
         self.on_outcome: list[Callable[[Write, Outcome], None]] = []
@@ -42,11 +42,11 @@ class Pump:
 
     @property
     def is_idle(self) -> bool:
-        return not self._started and not self._poked
+        return not self._started and not self._is_woken
 
-    def poke(self, *_: object) -> None:
-        if not self._poked:
-            self._poked = True
+    def wake(self, *_: object) -> None:
+        if not self._is_woken:
+            self._is_woken = True
             self._loop.call_soon(self._turn)
 
     async def finish(self, seconds: float) -> bool:
@@ -59,43 +59,51 @@ class Pump:
         return not self._reconciler.in_flight
 
     def _turn(self) -> None:
-        self._poked = False
+        self._is_woken = False
         if self._stopped or not self._may_decide():
             return
         reconciler, clock = self._reconciler, time.monotonic()
         if len(self._started) >= IN_FLIGHT:
             self._started = {write: since for write, since in self._started.items() if clock - since < _SLOW}
+        time_slice = TimeSlice()
         while len(self._started) < IN_FLIGHT and len(reconciler.in_flight) < _MOST_UNANSWERED:
-            try:
-                write = reconciler.next_write(time.time(), _LOOKS_PER_TURN)
-            except Exception:
-                logger.exception("A rule failed on one object; it will be tried again")
-                write = None
+            if time_slice.is_over:
+                self._is_woken = True  # so that no event cuts the rest short
+                self._loop.call_later(time_slice.rest_seconds, self._turn)
+                break
+            write = self._run_one_job()
             if write is None:
                 if reconciler.agenda:
-                    self.poke()
-                elif (wake_time := reconciler.wake_time) is not None:
-                    self._wake_in(min(wake_time - time.time(), _LONGEST_SLEEP))
+                    continue
+                if (wake_time := reconciler.wake_time) is not None:
+                    self._requeue_after(min(wake_time - time.time(), _LONGEST_SLEEP))
                 break
             self._started[write] = clock
             task = self._supervisor.start(self._deliver(write))
             self._tasks.add(task)
             task.add_done_callback(self._tasks.discard)
         else:
-            self._wake_in(_SLOW)
+            self._requeue_after(_SLOW)
         for callback in self.on_turn:
             callback()
 
-    def _wake_in(self, seconds: float) -> None:
+    def _run_one_job(self) -> Write | None:
+        try:
+            return self._reconciler.next_write(time.time(), 1)
+        except Exception:
+            logger.exception("A rule failed on one object; it will be tried again")
+            return None
+
+    def _requeue_after(self, seconds: float) -> None:
         due = self._loop.time() + seconds
         if self._timer is None or due < self._timer_due - 0.001:
             if self._timer:
                 self._timer.cancel()
-            self._timer, self._timer_due = self._loop.call_later(max(seconds, 0.001), self._wake), due
+            self._timer, self._timer_due = self._loop.call_later(max(seconds, 0.001), self._timer_fired), due
 
-    def _wake(self) -> None:
+    def _timer_fired(self) -> None:
         self._timer = None
-        self.poke()
+        self.wake()
 
     async def _deliver(self, write: Write) -> None:
         outcome = await self._send(write)
@@ -103,4 +111,4 @@ class Pump:
         self._reconciler.resolve(write, outcome, time.time())
         for callback in self.on_outcome:
             callback(write, outcome)
-        self.poke()
+        self.wake()

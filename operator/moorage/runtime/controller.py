@@ -1,0 +1,156 @@
+"""Runs one family: wires its reconciler to the store, a worker, the metrics and its background tasks."""
+
+import logging
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from moorage.families.family import Family
+from moorage.families.placing import PlacingReconciler
+from moorage.families.probing import Probe, Probed
+from moorage.families.reconciler import Settings
+from moorage.kube.objects import Key, Kind
+from moorage.kube.writes import Notice, Outcome, Result, Write
+from moorage.runtime.comparison import Comparison
+from moorage.runtime.dry_run import DryRun
+from moorage.runtime.events import Events
+from moorage.runtime.heap import Heap
+from moorage.runtime.informers import Informers
+from moorage.runtime.installation import Installation
+from moorage.runtime.lease import Lease
+from moorage.runtime.metrics import Metrics
+from moorage.runtime.observed import ObservedCopy, ObservedStore
+from moorage.runtime.probes import Probes
+from moorage.runtime.replay import ReplayedStore
+from moorage.runtime.supervisor import Supervisor
+from moorage.runtime.worker import Send, Worker
+from moorage.runtime.writer import Writer
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Manager:
+    """What the controllers of one process share."""
+
+    identity: str
+    settings: Settings
+    informers: Informers
+    installation: Installation
+    metrics: Metrics
+    supervisor: Supervisor
+    heap: Heap
+
+
+class Controller:
+    def __init__(self, manager: Manager, family: Family, lease: Lease | None) -> None:
+        """Without a Lease it only observes. It decides nothing before `start` has returned."""
+        self._manager, self._family = manager, family
+        self._informers, self._store = manager.informers, manager.informers.store
+        self._cleanup = cleanup = ExitStack()
+        self._extra_kinds: frozenset[Kind[Any]] = frozenset()
+        self._copies: list[ObservedCopy] = []
+        self._dry_run: DryRun | None = None
+        self._events: Events | None = None
+        self._has_started = False
+
+        send: Send
+        if lease:
+            store, send = self._store, Writer(self._informers.api, self._store, lease.write_timeout)
+        else:
+            assert isinstance(self._store, ObservedStore)
+            self._dry_run = DryRun(self._store, family.reads)
+            store, send = self._dry_run.store, self._dry_run.send
+            self._copies.append(self._dry_run)
+            cleanup.callback(self._dry_run.close)
+        self._view = ReplayedStore(store, family.reads)
+        self._reconciler = family.reconciler(self._view, manager.settings)
+        cleanup.callback(self._reconciler.close)
+        manager.metrics.time_decisions(family, self._reconciler)
+
+        self._worker = worker = Worker(self._reconciler, send, self._may_decide, manager.supervisor)
+        worker.on_turn.append(self._follow_extra_kinds)
+        worker.on_outcome += [partial(manager.metrics.count, family.name), self._log]
+        if lease:
+            self._events = Events(self._informers.api, manager.identity, lambda: worker.is_idle)
+            worker.on_outcome.append(self._events.note)
+            cleanup.callback(manager.supervisor.start(self._events.run()).cancel)
+        elif isinstance(self._reconciler, PlacingReconciler):
+            self._compare_with_upstream()
+
+    async def start(self) -> None:
+        """Shows the reconciler what the store holds, and sets it to work."""
+        manager, family, cleanup, wake = self._manager, self._family, self._cleanup, self._worker.wake
+        for copy in self._copies:
+            await copy.load()
+        await self._view.replay()
+
+        for kind in family.reads:
+            self._store.subscribe(kind, wake)
+            cleanup.callback(self._store.unsubscribe, kind, wake)
+        self._store.on_access.append(wake)
+        cleanup.callback(self._store.on_access.remove, wake)
+        manager.metrics.follow(family, self._reconciler)
+        cleanup.callback(manager.metrics.reconcilers.pop, family.name)
+        for task in family.background_tasks:
+            probes = Probes(self._informers.api, task, self._probed, manager.supervisor, observing=bool(self._dry_run))
+            self._reconciler.watch(task.kind, probes.cluster_changed)
+            cleanup.callback(probes.close)
+        self._has_started = True
+        wake()
+
+    async def stop(self, seconds: float) -> bool:
+        """Waits that long for the writes in flight, and says whether all were resolved."""
+        try:
+            return await self._worker.finish(seconds)
+        finally:
+            self._cleanup.close()
+            self._watch_extra(frozenset())
+            self._manager.heap.expect_cycles()
+
+    def _compare_with_upstream(self) -> None:
+        manager, family = self._manager, self._family
+        assert isinstance(self._store, ObservedStore)
+        comparison = Comparison(self._store, family, manager.settings, manager.metrics.agreement_counter(family))
+        self._copies.append(comparison)
+        self._cleanup.callback(comparison.close)
+        self._cleanup.callback(manager.supervisor.start(comparison.run()).cancel)
+
+    def _probed(self, cluster: Key, probe: Probe | None) -> None:
+        assert isinstance(self._reconciler, Probed), f"the reconciler of {self._family.name} has no method `probed`"
+        self._reconciler.probed(cluster, probe)
+        if probe is None and self._dry_run:
+            self._dry_run.restore(cluster)
+        self._worker.wake()
+
+    def _may_decide(self) -> bool:
+        running = self._has_started and not self._manager.supervisor.stop_flag.is_set()
+        return running and all(map(self._store.is_listed, self._family.reads))
+
+    def _follow_extra_kinds(self) -> None:
+        if self._reconciler.extra_kinds is not self._extra_kinds:
+            self._watch_extra(self._reconciler.extra_kinds)
+
+    def _watch_extra(self, kinds: frozenset[Kind[Any]]) -> None:
+        before, self._extra_kinds = self._extra_kinds, kinds
+        for kind in before - kinds:
+            self._store.unsubscribe(kind, self._worker.wake)
+            self._informers.drop(kind)
+        for kind in kinds - before:
+            self._store.subscribe(kind, self._worker.wake)
+            self._informers.want(kind)
+            for copy in self._copies:
+                copy.follow(kind)
+
+    def _log(self, write: Write, outcome: Outcome) -> None:
+        if outcome.result in (Result.STORED, Result.CONFLICT):
+            if logger.isEnabledFor(logging.DEBUG):
+                logger.debug("Wrote", extra={"write": str(write), "outcome": outcome.result})
+            return
+        logger.warning(
+            "A write failed", extra={"write": str(write), "outcome": outcome.result, "cause": outcome.message}
+        )
+        failure = self._reconciler.failure(write.key, write.subresource)
+        if self._events and outcome.result is Result.REFUSED and failure and failure.attempts == 1:
+            self._events.add(Notice(write.key, write.uid, "WriteRefused", outcome.message, warning=True))
