@@ -96,7 +96,17 @@ spec:
                           description: Moorage never picks a preview version, and a deprecated one only for want
                             of another.
                         lifecycle:
-                          description: Kept, but not used.
+                          description: A list of stages, of which the last that has begun applies. It replaces classification
+                            and expirationDate.
+                          items:
+                            properties:
+                              classification:
+                                description: One of unavailable, preview, supported, deprecated and expired.
+                                x-kubernetes-preserve-unknown-fields: true
+                              startTime:
+                                description: When the stage begins. Absent means that it has begun.
+                                x-kubernetes-preserve-unknown-fields: true
+                            x-kubernetes-preserve-unknown-fields: true
                           x-kubernetes-preserve-unknown-fields: true
                       required:
                       - version
@@ -111,7 +121,7 @@ spec:
                 type: object
                 description: The Kubernetes versions on offer.
               machineImages:
-                description: The operating systems on offer. The first is the default.
+                description: The operating systems on offer. The default is the first that has the worker's architecture.
                 items:
                   properties:
                     name:
@@ -145,10 +155,20 @@ spec:
                             description: Moorage never picks a preview version, and a deprecated one only for want
                               of another.
                           lifecycle:
-                            description: Kept, but not used.
+                            description: A list of stages, of which the last that has begun applies. It replaces
+                              classification and expirationDate.
+                            items:
+                              properties:
+                                classification:
+                                  description: One of unavailable, preview, supported, deprecated and expired.
+                                  x-kubernetes-preserve-unknown-fields: true
+                                startTime:
+                                  description: When the stage begins. Absent means that it has begun.
+                                  x-kubernetes-preserve-unknown-fields: true
+                              x-kubernetes-preserve-unknown-fields: true
                             x-kubernetes-preserve-unknown-fields: true
                           cri:
-                            description: The container runtime interfaces that this version has.
+                            description: The container runtime interfaces that this version has. Absent means containerd.
                             items:
                               properties:
                                 name:
@@ -180,19 +200,29 @@ spec:
                             - name
                             x-kubernetes-list-type: map
                           architectures:
-                            description: Kept, but not used.
+                            description: A list of its CPU architectures, unless capabilities give them. Absent
+                              means amd64.
                             x-kubernetes-preserve-unknown-fields: true
                           kubeletVersionConstraint:
-                            description: Kept, but not used.
+                            description: The Kubernetes versions that it can run, such as ">= 1.30, < 1.34".
                             x-kubernetes-preserve-unknown-fields: true
                           inPlaceUpdates:
-                            description: Kept, but not used.
+                            description: Whether workers can be updated to it without new machines.
+                            properties:
+                              supported:
+                                description: Whether workers that are updated in place can use this version.
+                                x-kubernetes-preserve-unknown-fields: true
+                              minVersionForUpdate:
+                                description: The lowest version that can be updated to this one in place. Absent
+                                  means that none can.
+                                x-kubernetes-preserve-unknown-fields: true
                             x-kubernetes-preserve-unknown-fields: true
                           capabilitySets:
                             description: Kept, but not used.
                             x-kubernetes-preserve-unknown-fields: true
                           capabilityFlavors:
-                            description: Kept, but not used.
+                            description: A list of its builds, each a map from capabilities to values. One must
+                              fit the worker's machine type.
                             x-kubernetes-preserve-unknown-fields: true
                         required:
                         - version
@@ -227,7 +257,7 @@ spec:
                       minLength: 1
                       type: string
                     cpu:
-                      description: Its CPUs, for information.
+                      description: Its CPUs, of which a worker's kubeReserved must leave some.
                       minimum: 0
                       pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,3})?$
                       x-kubernetes-int-or-string: true
@@ -237,7 +267,7 @@ spec:
                       pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,3})?$
                       x-kubernetes-int-or-string: true
                     memory:
-                      description: Its memory, for information.
+                      description: Its memory, of which a worker's kubeReserved must leave some.
                       minimum: 0
                       pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,3})?$
                       x-kubernetes-int-or-string: true
@@ -257,22 +287,22 @@ spec:
                           pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,3})?$
                           x-kubernetes-int-or-string: true
                         minSize:
-                          description: Kept, but not used.
+                          description: The smallest volume.size of a worker whose volume has this type.
                           x-kubernetes-preserve-unknown-fields: true
                       required:
                       - class
                       - type
                       type: object
-                      description: Its root disk, for information.
+                      description: Its root disk.
                     usable:
                       default: true
                       description: Whether workers can choose it.
                       type: boolean
                     architecture:
-                      description: Kept, but not used.
+                      description: Its CPU architecture, unless its capabilities give one. Absent means amd64.
                       x-kubernetes-preserve-unknown-fields: true
                     capabilities:
-                      description: Kept, but not used.
+                      description: A map from capabilities to its values. One that is left out has all its values.
                       x-kubernetes-preserve-unknown-fields: true
                     machineControllerManager:
                       description: Kept, but not used.
@@ -280,7 +310,6 @@ spec:
                   required:
                   - name
                   - cpu
-                  - gpu
                   - memory
                   type: object
                 minItems: 1
@@ -305,7 +334,7 @@ spec:
                       description: Whether workers can choose it.
                       type: boolean
                     minSize:
-                      description: Kept, but not used.
+                      description: The smallest volume.size of a worker.
                       x-kubernetes-preserve-unknown-fields: true
                   required:
                   - name
@@ -356,7 +385,13 @@ spec:
                       - name
                       x-kubernetes-list-type: map
                     accessRestrictions:
-                      description: Kept, but not used.
+                      description: A list of the restrictions that Shoots in this region can ask for.
+                      items:
+                        properties:
+                          name:
+                            description: The restriction, such as eu-access-only.
+                            x-kubernetes-preserve-unknown-fields: true
+                        x-kubernetes-preserve-unknown-fields: true
                       x-kubernetes-preserve-unknown-fields: true
                   required:
                   - name
@@ -418,16 +453,33 @@ spec:
                 description: Kept, but not used.
                 x-kubernetes-preserve-unknown-fields: true
               limits:
-                description: Kept, but not used.
+                description: Limits on each Shoot.
+                properties:
+                  maxNodesTotal:
+                    description: The most that the minimums of a Shoot's workers may add up to. 0 sets no limit.
+                    x-kubernetes-preserve-unknown-fields: true
                 x-kubernetes-preserve-unknown-fields: true
               controlPlane:
-                description: Kept, but not used.
+                description: What Shoots may ask of their control plane.
+                properties:
+                  allowZonePinning:
+                    description: Whether Shoots may set controlPlane.zones.
+                    x-kubernetes-preserve-unknown-fields: true
                 x-kubernetes-preserve-unknown-fields: true
               capabilities:
                 description: Kept, but not used.
                 x-kubernetes-preserve-unknown-fields: true
               machineCapabilities:
-                description: Kept, but not used.
+                description: A list of the capabilities by which machine types and image flavors are matched.
+                items:
+                  properties:
+                    name:
+                      description: The capability, such as architecture.
+                      x-kubernetes-preserve-unknown-fields: true
+                    values:
+                      description: All the values that it can have.
+                      x-kubernetes-preserve-unknown-fields: true
+                  x-kubernetes-preserve-unknown-fields: true
                 x-kubernetes-preserve-unknown-fields: true
             required:
             - type
@@ -481,7 +533,7 @@ spec:
                     description: What a Shoot gets that names no version.
                     type: string
                   usableVersions:
-                    description: All that have not expired, highest first.
+                    description: All that are available and have not expired, highest first.
                     items:
                       type: string
                     type: array
@@ -503,7 +555,7 @@ spec:
                       description: What a Shoot gets that names no version.
                       type: string
                     usableVersions:
-                      description: All that have not expired, highest first.
+                      description: All that are available and have not expired, highest first.
                       items:
                         type: string
                       type: array
@@ -529,7 +581,7 @@ spec:
                 description: When the next version expires.
                 type: string
               shoots:
-                description: The Shoots that name this profile.
+                description: The Shoots that name this profile, or a NamespacedCloudProfile that extends it.
                 format: int64
                 minimum: 0
                 type: integer
@@ -618,7 +670,17 @@ spec:
                           description: Moorage never picks a preview version, and a deprecated one only for want
                             of another.
                         lifecycle:
-                          description: Kept, but not used.
+                          description: A list of stages, of which the last that has begun applies. It replaces classification
+                            and expirationDate.
+                          items:
+                            properties:
+                              classification:
+                                description: One of unavailable, preview, supported, deprecated and expired.
+                                x-kubernetes-preserve-unknown-fields: true
+                              startTime:
+                                description: When the stage begins. Absent means that it has begun.
+                                x-kubernetes-preserve-unknown-fields: true
+                            x-kubernetes-preserve-unknown-fields: true
                           x-kubernetes-preserve-unknown-fields: true
                       required:
                       - version
@@ -633,7 +695,7 @@ spec:
                 type: object
                 description: The Kubernetes versions on offer.
               machineImages:
-                description: The operating systems on offer. The first is the default.
+                description: The operating systems on offer. The default is the first that has the worker's architecture.
                 items:
                   properties:
                     name:
@@ -667,10 +729,20 @@ spec:
                             description: Moorage never picks a preview version, and a deprecated one only for want
                               of another.
                           lifecycle:
-                            description: Kept, but not used.
+                            description: A list of stages, of which the last that has begun applies. It replaces
+                              classification and expirationDate.
+                            items:
+                              properties:
+                                classification:
+                                  description: One of unavailable, preview, supported, deprecated and expired.
+                                  x-kubernetes-preserve-unknown-fields: true
+                                startTime:
+                                  description: When the stage begins. Absent means that it has begun.
+                                  x-kubernetes-preserve-unknown-fields: true
+                              x-kubernetes-preserve-unknown-fields: true
                             x-kubernetes-preserve-unknown-fields: true
                           cri:
-                            description: The container runtime interfaces that this version has.
+                            description: The container runtime interfaces that this version has. Absent means containerd.
                             items:
                               properties:
                                 name:
@@ -702,19 +774,29 @@ spec:
                             - name
                             x-kubernetes-list-type: map
                           architectures:
-                            description: Kept, but not used.
+                            description: A list of its CPU architectures, unless capabilities give them. Absent
+                              means amd64.
                             x-kubernetes-preserve-unknown-fields: true
                           kubeletVersionConstraint:
-                            description: Kept, but not used.
+                            description: The Kubernetes versions that it can run, such as ">= 1.30, < 1.34".
                             x-kubernetes-preserve-unknown-fields: true
                           inPlaceUpdates:
-                            description: Kept, but not used.
+                            description: Whether workers can be updated to it without new machines.
+                            properties:
+                              supported:
+                                description: Whether workers that are updated in place can use this version.
+                                x-kubernetes-preserve-unknown-fields: true
+                              minVersionForUpdate:
+                                description: The lowest version that can be updated to this one in place. Absent
+                                  means that none can.
+                                x-kubernetes-preserve-unknown-fields: true
                             x-kubernetes-preserve-unknown-fields: true
                           capabilitySets:
                             description: Kept, but not used.
                             x-kubernetes-preserve-unknown-fields: true
                           capabilityFlavors:
-                            description: Kept, but not used.
+                            description: A list of its builds, each a map from capabilities to values. One must
+                              fit the worker's machine type.
                             x-kubernetes-preserve-unknown-fields: true
                         required:
                         - version
@@ -749,7 +831,7 @@ spec:
                       minLength: 1
                       type: string
                     cpu:
-                      description: Its CPUs, for information.
+                      description: Its CPUs, of which a worker's kubeReserved must leave some.
                       minimum: 0
                       pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,3})?$
                       x-kubernetes-int-or-string: true
@@ -759,7 +841,7 @@ spec:
                       pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,3})?$
                       x-kubernetes-int-or-string: true
                     memory:
-                      description: Its memory, for information.
+                      description: Its memory, of which a worker's kubeReserved must leave some.
                       minimum: 0
                       pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,3})?$
                       x-kubernetes-int-or-string: true
@@ -779,22 +861,22 @@ spec:
                           pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,3})?$
                           x-kubernetes-int-or-string: true
                         minSize:
-                          description: Kept, but not used.
+                          description: The smallest volume.size of a worker whose volume has this type.
                           x-kubernetes-preserve-unknown-fields: true
                       required:
                       - class
                       - type
                       type: object
-                      description: Its root disk, for information.
+                      description: Its root disk.
                     usable:
                       default: true
                       description: Whether workers can choose it.
                       type: boolean
                     architecture:
-                      description: Kept, but not used.
+                      description: Its CPU architecture, unless its capabilities give one. Absent means amd64.
                       x-kubernetes-preserve-unknown-fields: true
                     capabilities:
-                      description: Kept, but not used.
+                      description: A map from capabilities to its values. One that is left out has all its values.
                       x-kubernetes-preserve-unknown-fields: true
                     machineControllerManager:
                       description: Kept, but not used.
@@ -802,7 +884,6 @@ spec:
                   required:
                   - name
                   - cpu
-                  - gpu
                   - memory
                   type: object
                 minItems: 1
@@ -827,7 +908,7 @@ spec:
                       description: Whether workers can choose it.
                       type: boolean
                     minSize:
-                      description: Kept, but not used.
+                      description: The smallest volume.size of a worker.
                       x-kubernetes-preserve-unknown-fields: true
                   required:
                   - name
@@ -878,7 +959,13 @@ spec:
                       - name
                       x-kubernetes-list-type: map
                     accessRestrictions:
-                      description: Kept, but not used.
+                      description: A list of the restrictions that Shoots in this region can ask for.
+                      items:
+                        properties:
+                          name:
+                            description: The restriction, such as eu-access-only.
+                            x-kubernetes-preserve-unknown-fields: true
+                        x-kubernetes-preserve-unknown-fields: true
                       x-kubernetes-preserve-unknown-fields: true
                   required:
                   - name
@@ -940,16 +1027,33 @@ spec:
                 description: Kept, but not used.
                 x-kubernetes-preserve-unknown-fields: true
               limits:
-                description: Kept, but not used.
+                description: Limits on each Shoot.
+                properties:
+                  maxNodesTotal:
+                    description: The most that the minimums of a Shoot's workers may add up to. 0 sets no limit.
+                    x-kubernetes-preserve-unknown-fields: true
                 x-kubernetes-preserve-unknown-fields: true
               controlPlane:
-                description: Kept, but not used.
+                description: What Shoots may ask of their control plane.
+                properties:
+                  allowZonePinning:
+                    description: Whether Shoots may set controlPlane.zones.
+                    x-kubernetes-preserve-unknown-fields: true
                 x-kubernetes-preserve-unknown-fields: true
               capabilities:
                 description: Kept, but not used.
                 x-kubernetes-preserve-unknown-fields: true
               machineCapabilities:
-                description: Kept, but not used.
+                description: A list of the capabilities by which machine types and image flavors are matched.
+                items:
+                  properties:
+                    name:
+                      description: The capability, such as architecture.
+                      x-kubernetes-preserve-unknown-fields: true
+                    values:
+                      description: All the values that it can have.
+                      x-kubernetes-preserve-unknown-fields: true
+                  x-kubernetes-preserve-unknown-fields: true
                 x-kubernetes-preserve-unknown-fields: true
             required:
             - type
@@ -1003,7 +1107,7 @@ spec:
                     description: What a Shoot gets that names no version.
                     type: string
                   usableVersions:
-                    description: All that have not expired, highest first.
+                    description: All that are available and have not expired, highest first.
                     items:
                       type: string
                     type: array
@@ -1025,7 +1129,7 @@ spec:
                       description: What a Shoot gets that names no version.
                       type: string
                     usableVersions:
-                      description: All that have not expired, highest first.
+                      description: All that are available and have not expired, highest first.
                       items:
                         type: string
                       type: array
@@ -1051,7 +1155,7 @@ spec:
                 description: When the next version expires.
                 type: string
               shoots:
-                description: The Shoots that name this profile.
+                description: The Shoots that name this profile, or a NamespacedCloudProfile that extends it.
                 format: int64
                 minimum: 0
                 type: integer

@@ -60,6 +60,9 @@ spec:
                     description: The region that it runs in.
                     minLength: 1
                     type: string
+                  zones:
+                    description: A list of the zones that it spans.
+                    x-kubernetes-preserve-unknown-fields: true
                 required:
                 - type
                 - region
@@ -75,6 +78,14 @@ spec:
                         description: If false, Moorage places nothing here. Absent means true.
                     type: object
                     description: Whether the Seed takes new Shoots.
+                    x-kubernetes-preserve-unknown-fields: true
+                  zoneSelection:
+                    description: Whether the zones of a Shoot's workers matter.
+                    properties:
+                      mode:
+                        description: For a Shoot whose workers are all in other zones, Prefer makes the Seed the
+                          last choice, and Enforce none.
+                        x-kubernetes-preserve-unknown-fields: true
                     x-kubernetes-preserve-unknown-fields: true
                 type: object
                 description: Its settings.
@@ -139,7 +150,40 @@ spec:
                     description: The networks of Shoots that name none.
                     x-kubernetes-preserve-unknown-fields: true
                 type: object
-                description: Its networks, which a Shoot's must not overlap.
+                description: Its networks. A Shoot's must not overlap those that are IPv6.
+                x-kubernetes-preserve-unknown-fields: true
+              accessRestrictions:
+                description: A list of the restrictions that it meets.
+                items:
+                  properties:
+                    name:
+                      description: The restriction, such as eu-access-only.
+                      x-kubernetes-preserve-unknown-fields: true
+                  x-kubernetes-preserve-unknown-fields: true
+                x-kubernetes-preserve-unknown-fields: true
+              dns:
+                description: Its domains.
+                properties:
+                  defaults:
+                    description: A list of the domains that it serves. A Shoot under one of them needs a Seed that
+                      serves it.
+                    items:
+                      properties:
+                        domain:
+                          description: The DNS name.
+                          x-kubernetes-preserve-unknown-fields: true
+                      x-kubernetes-preserve-unknown-fields: true
+                    x-kubernetes-preserve-unknown-fields: true
+                  internal:
+                    description: Gardener moves a Shoot only between Seeds with the same internal domain.
+                    properties:
+                      domain:
+                        description: The DNS name.
+                        x-kubernetes-preserve-unknown-fields: true
+                    x-kubernetes-preserve-unknown-fields: true
+                x-kubernetes-preserve-unknown-fields: true
+              backup:
+                description: Gardener moves a Shoot only between Seeds that have this.
                 x-kubernetes-preserve-unknown-fields: true
             required:
             - provider
@@ -251,6 +295,9 @@ spec:
                     description: The region that it runs in.
                     minLength: 1
                     type: string
+                  zones:
+                    description: A list of the zones that it spans.
+                    x-kubernetes-preserve-unknown-fields: true
                 required:
                 - type
                 - region
@@ -266,6 +313,14 @@ spec:
                         description: If false, Moorage places nothing here. Absent means true.
                     type: object
                     description: Whether the Seed takes new Shoots.
+                    x-kubernetes-preserve-unknown-fields: true
+                  zoneSelection:
+                    description: Whether the zones of a Shoot's workers matter.
+                    properties:
+                      mode:
+                        description: For a Shoot whose workers are all in other zones, Prefer makes the Seed the
+                          last choice, and Enforce none.
+                        x-kubernetes-preserve-unknown-fields: true
                     x-kubernetes-preserve-unknown-fields: true
                 type: object
                 description: Its settings.
@@ -330,7 +385,40 @@ spec:
                     description: The networks of Shoots that name none.
                     x-kubernetes-preserve-unknown-fields: true
                 type: object
-                description: Its networks, which a Shoot's must not overlap.
+                description: Its networks. A Shoot's must not overlap those that are IPv6.
+                x-kubernetes-preserve-unknown-fields: true
+              accessRestrictions:
+                description: A list of the restrictions that it meets.
+                items:
+                  properties:
+                    name:
+                      description: The restriction, such as eu-access-only.
+                      x-kubernetes-preserve-unknown-fields: true
+                  x-kubernetes-preserve-unknown-fields: true
+                x-kubernetes-preserve-unknown-fields: true
+              dns:
+                description: Its domains.
+                properties:
+                  defaults:
+                    description: A list of the domains that it serves. A Shoot under one of them needs a Seed that
+                      serves it.
+                    items:
+                      properties:
+                        domain:
+                          description: The DNS name.
+                          x-kubernetes-preserve-unknown-fields: true
+                      x-kubernetes-preserve-unknown-fields: true
+                    x-kubernetes-preserve-unknown-fields: true
+                  internal:
+                    description: Gardener moves a Shoot only between Seeds with the same internal domain.
+                    properties:
+                      domain:
+                        description: The DNS name.
+                        x-kubernetes-preserve-unknown-fields: true
+                    x-kubernetes-preserve-unknown-fields: true
+                x-kubernetes-preserve-unknown-fields: true
+              backup:
+                description: Gardener moves a Shoot only between Seeds that have this.
                 x-kubernetes-preserve-unknown-fields: true
             required:
             - provider

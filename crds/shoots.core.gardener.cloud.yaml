@@ -54,10 +54,10 @@ spec:
                 properties:
                   name:
                     type: string
-                    description: The name of a CloudProfile.
+                    description: The name of the profile.
                   kind:
                     type: string
-                    description: Moorage serves only CloudProfile, the default.
+                    description: CloudProfile, the default, or NamespacedCloudProfile for one in the Shoot's namespace.
                 type: object
                 description: The profile that it is checked against.
                 x-kubernetes-preserve-unknown-fields: true
@@ -91,16 +91,20 @@ spec:
                             image:
                               properties:
                                 name:
-                                  description: The operating system. Moorage fills in the profile's first.
+                                  description: The operating system. Moorage fills in the profile's first that has
+                                    the worker's architecture.
                                   type: string
                                 version:
-                                  description: Its version. Moorage fills in the best that suits the worker, and
-                                    updates it.
+                                  description: Its version. Moorage fills in the best that suits the worker, completes
+                                    a prefix, and updates it.
                                   maxLength: 256
                                   pattern: ^v?[0-9]+(\.[0-9]+){0,2}(-[0-9A-Za-z-]+(\.[0-9A-Za-z-]+)*)?(\+[0-9A-Za-z-]+(\.[0-9A-Za-z-]+)*)?$
                                   type: string
                               type: object
                               description: The operating system.
+                              x-kubernetes-preserve-unknown-fields: true
+                            architecture:
+                              description: The CPU architecture. Absent means that of the machine type.
                               x-kubernetes-preserve-unknown-fields: true
                           required:
                           - type
@@ -112,6 +116,9 @@ spec:
                             type:
                               description: One of the profile's volume types.
                               type: string
+                            size:
+                              description: It must reach the type's minSize.
+                              x-kubernetes-preserve-unknown-fields: true
                           type: object
                           description: Its root disks.
                           x-kubernetes-preserve-unknown-fields: true
@@ -150,6 +157,35 @@ spec:
                           type: object
                           description: The container runtime that its image must have.
                           x-kubernetes-preserve-unknown-fields: true
+                        minimum:
+                          description: Its fewest Nodes, which count against the profile's limits.maxNodesTotal.
+                          x-kubernetes-preserve-unknown-fields: true
+                        kubernetes:
+                          description: Where its kubelets differ from the Shoot's.
+                          properties:
+                            version:
+                              description: The kubelets' version, up to three minors below the Shoot's. Absent means
+                                the Shoot's.
+                              x-kubernetes-preserve-unknown-fields: true
+                            kubelet:
+                              description: The kubelets' settings. Absent means the Shoot's.
+                              properties:
+                                kubeReserved:
+                                  description: What each Node keeps for Kubernetes itself.
+                                  properties:
+                                    cpu:
+                                      description: It must be below the machine type's CPUs.
+                                      x-kubernetes-preserve-unknown-fields: true
+                                    memory:
+                                      description: It must be below the machine type's memory.
+                                      x-kubernetes-preserve-unknown-fields: true
+                                  x-kubernetes-preserve-unknown-fields: true
+                              x-kubernetes-preserve-unknown-fields: true
+                          x-kubernetes-preserve-unknown-fields: true
+                        updateStrategy:
+                          description: AutoInPlaceUpdate and ManualInPlaceUpdate need an image version that supports
+                            in-place updates.
+                          x-kubernetes-preserve-unknown-fields: true
                       required:
                       - name
                       - machine
@@ -175,6 +211,20 @@ spec:
                     type: string
                     description: A version of the profile. Moorage completes a bare minor, fills in the default,
                       and updates it.
+                  kubelet:
+                    description: The kubelet settings of workers that have none.
+                    properties:
+                      kubeReserved:
+                        description: What each Node keeps for Kubernetes itself.
+                        properties:
+                          cpu:
+                            description: It must be below the machine type's CPUs.
+                            x-kubernetes-preserve-unknown-fields: true
+                          memory:
+                            description: It must be below the machine type's memory.
+                            x-kubernetes-preserve-unknown-fields: true
+                        x-kubernetes-preserve-unknown-fields: true
+                    x-kubernetes-preserve-unknown-fields: true
                 type: object
                 description: Its Kubernetes.
                 x-kubernetes-preserve-unknown-fields: true
@@ -270,8 +320,49 @@ spec:
                     - message: must be a CIDR, such as 10.0.0.0/16
                       rule: isCIDR(self)
                     description: The network of the Nodes.
+                  ipFamilies:
+                    description: A list of IPv4, IPv6 or both. Only a Seed's defaults of these families are used.
+                      Absent means IPv4.
+                    x-kubernetes-preserve-unknown-fields: true
                 type: object
-                description: Its networks, which its Seed's must not overlap.
+                description: Its networks. Moorage fills in missing pods and services from the Seed's defaults.
+                x-kubernetes-preserve-unknown-fields: true
+              accessRestrictions:
+                description: A list of restrictions, which its region must offer and its Seed must meet.
+                items:
+                  properties:
+                    name:
+                      description: The restriction, such as eu-access-only.
+                      x-kubernetes-preserve-unknown-fields: true
+                  x-kubernetes-preserve-unknown-fields: true
+                x-kubernetes-preserve-unknown-fields: true
+              controlPlane:
+                description: The zones that its control plane needs.
+                properties:
+                  highAvailability:
+                    description: Whether the control plane is replicated.
+                    properties:
+                      failureTolerance:
+                        description: What the control plane must survive the loss of.
+                        properties:
+                          type:
+                            description: Either node or zone. The latter needs a Seed with three zones.
+                            x-kubernetes-preserve-unknown-fields: true
+                        x-kubernetes-preserve-unknown-fields: true
+                    x-kubernetes-preserve-unknown-fields: true
+                  zones:
+                    description: A list of zones that the Seed must have. The profile must allow this.
+                    x-kubernetes-preserve-unknown-fields: true
+                x-kubernetes-preserve-unknown-fields: true
+              dns:
+                description: Its domain.
+                properties:
+                  domain:
+                    description: If it is under a default domain of some Seeds, the Shoot needs one of those.
+                    x-kubernetes-preserve-unknown-fields: true
+                x-kubernetes-preserve-unknown-fields: true
+              schedulerName:
+                description: With a name other than default-scheduler, Moorage gives it no Seed.
                 x-kubernetes-preserve-unknown-fields: true
               maintenance:
                 properties:
@@ -333,7 +424,8 @@ spec:
                 format: int64
                 type: integer
               conditions:
-                description: Moorage writes Scheduled.
+                description: Moorage writes Scheduled, and Updated while the API server refuses its defaults or
+                  maintenance.
                 items:
                   properties:
                     type:
@@ -369,6 +461,25 @@ spec:
                   cloudProfile:
                     description: The profile that these values passed.
                     type: string
+                  parentProfile:
+                    description: Its parent, if that profile is a NamespacedCloudProfile.
+                    type: string
+                  revision:
+                    description: The format of this record. One without a revision is completed from the Shoot as
+                      it stands.
+                    type: integer
+                  accessRestrictions:
+                    description: The names of the access restrictions.
+                    items:
+                      type: string
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  controlPlaneZones:
+                    description: The zones of the control plane.
+                    items:
+                      type: string
+                    type: array
+                    x-kubernetes-list-type: atomic
                   providerType:
                     description: The cloud.
                     type: string
@@ -412,6 +523,27 @@ spec:
                             type: string
                           type: array
                           x-kubernetes-list-type: atomic
+                        architecture:
+                          description: The architecture that it names.
+                          type: string
+                        inPlace:
+                          description: Whether it is updated in place.
+                          type: boolean
+                        kubernetesVersion:
+                          description: Its own Kubernetes version.
+                          type: string
+                        minimum:
+                          description: Its fewest Nodes.
+                          type: integer
+                        reservedCpu:
+                          description: The CPU in its kubeReserved.
+                          type: string
+                        reservedMemory:
+                          description: The memory in its kubeReserved.
+                          type: string
+                        volumeSize:
+                          description: The size of its root disks.
+                          type: string
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     type: array
@@ -425,6 +557,19 @@ spec:
               seedName:
                 description: Where the provisioner runs the Shoot. Setting it to the new Seed finishes a move.
                 type: string
+              networking:
+                description: The networks that the provisioner reports. They count like those in the spec.
+                properties:
+                  nodes:
+                    description: A list of the networks of the Nodes.
+                    x-kubernetes-preserve-unknown-fields: true
+                  pods:
+                    description: A list of the networks of the pods.
+                    x-kubernetes-preserve-unknown-fields: true
+                  services:
+                    description: A list of the networks of the Services.
+                    x-kubernetes-preserve-unknown-fields: true
+                x-kubernetes-preserve-unknown-fields: true
               nextMaintenanceTime:
                 description: When its window next opens.
                 type: string
@@ -454,6 +599,11 @@ spec:
                     additionalProperties:
                       type: string
                     description: The new image versions, by worker pool.
+                    type: object
+                  workerKubernetesVersions:
+                    additionalProperties:
+                      type: string
+                    description: The new Kubernetes versions of the worker pools that have their own.
                     type: object
                   record:
                     properties:
@@ -522,10 +672,10 @@ spec:
                 properties:
                   name:
                     type: string
-                    description: The name of a CloudProfile.
+                    description: The name of the profile.
                   kind:
                     type: string
-                    description: Moorage serves only CloudProfile, the default.
+                    description: CloudProfile, the default, or NamespacedCloudProfile for one in the Shoot's namespace.
                 type: object
                 description: The profile that it is checked against.
                 x-kubernetes-preserve-unknown-fields: true
@@ -559,16 +709,20 @@ spec:
                             image:
                               properties:
                                 name:
-                                  description: The operating system. Moorage fills in the profile's first.
+                                  description: The operating system. Moorage fills in the profile's first that has
+                                    the worker's architecture.
                                   type: string
                                 version:
-                                  description: Its version. Moorage fills in the best that suits the worker, and
-                                    updates it.
+                                  description: Its version. Moorage fills in the best that suits the worker, completes
+                                    a prefix, and updates it.
                                   maxLength: 256
                                   pattern: ^v?[0-9]+(\.[0-9]+){0,2}(-[0-9A-Za-z-]+(\.[0-9A-Za-z-]+)*)?(\+[0-9A-Za-z-]+(\.[0-9A-Za-z-]+)*)?$
                                   type: string
                               type: object
                               description: The operating system.
+                              x-kubernetes-preserve-unknown-fields: true
+                            architecture:
+                              description: The CPU architecture. Absent means that of the machine type.
                               x-kubernetes-preserve-unknown-fields: true
                           required:
                           - type
@@ -580,6 +734,9 @@ spec:
                             type:
                               description: One of the profile's volume types.
                               type: string
+                            size:
+                              description: It must reach the type's minSize.
+                              x-kubernetes-preserve-unknown-fields: true
                           type: object
                           description: Its root disks.
                           x-kubernetes-preserve-unknown-fields: true
@@ -618,6 +775,35 @@ spec:
                           type: object
                           description: The container runtime that its image must have.
                           x-kubernetes-preserve-unknown-fields: true
+                        minimum:
+                          description: Its fewest Nodes, which count against the profile's limits.maxNodesTotal.
+                          x-kubernetes-preserve-unknown-fields: true
+                        kubernetes:
+                          description: Where its kubelets differ from the Shoot's.
+                          properties:
+                            version:
+                              description: The kubelets' version, up to three minors below the Shoot's. Absent means
+                                the Shoot's.
+                              x-kubernetes-preserve-unknown-fields: true
+                            kubelet:
+                              description: The kubelets' settings. Absent means the Shoot's.
+                              properties:
+                                kubeReserved:
+                                  description: What each Node keeps for Kubernetes itself.
+                                  properties:
+                                    cpu:
+                                      description: It must be below the machine type's CPUs.
+                                      x-kubernetes-preserve-unknown-fields: true
+                                    memory:
+                                      description: It must be below the machine type's memory.
+                                      x-kubernetes-preserve-unknown-fields: true
+                                  x-kubernetes-preserve-unknown-fields: true
+                              x-kubernetes-preserve-unknown-fields: true
+                          x-kubernetes-preserve-unknown-fields: true
+                        updateStrategy:
+                          description: AutoInPlaceUpdate and ManualInPlaceUpdate need an image version that supports
+                            in-place updates.
+                          x-kubernetes-preserve-unknown-fields: true
                       required:
                       - name
                       - machine
@@ -643,6 +829,20 @@ spec:
                     type: string
                     description: A version of the profile. Moorage completes a bare minor, fills in the default,
                       and updates it.
+                  kubelet:
+                    description: The kubelet settings of workers that have none.
+                    properties:
+                      kubeReserved:
+                        description: What each Node keeps for Kubernetes itself.
+                        properties:
+                          cpu:
+                            description: It must be below the machine type's CPUs.
+                            x-kubernetes-preserve-unknown-fields: true
+                          memory:
+                            description: It must be below the machine type's memory.
+                            x-kubernetes-preserve-unknown-fields: true
+                        x-kubernetes-preserve-unknown-fields: true
+                    x-kubernetes-preserve-unknown-fields: true
                 type: object
                 description: Its Kubernetes.
                 x-kubernetes-preserve-unknown-fields: true
@@ -738,8 +938,49 @@ spec:
                     - message: must be a CIDR, such as 10.0.0.0/16
                       rule: isCIDR(self)
                     description: The network of the Nodes.
+                  ipFamilies:
+                    description: A list of IPv4, IPv6 or both. Only a Seed's defaults of these families are used.
+                      Absent means IPv4.
+                    x-kubernetes-preserve-unknown-fields: true
                 type: object
-                description: Its networks, which its Seed's must not overlap.
+                description: Its networks. Moorage fills in missing pods and services from the Seed's defaults.
+                x-kubernetes-preserve-unknown-fields: true
+              accessRestrictions:
+                description: A list of restrictions, which its region must offer and its Seed must meet.
+                items:
+                  properties:
+                    name:
+                      description: The restriction, such as eu-access-only.
+                      x-kubernetes-preserve-unknown-fields: true
+                  x-kubernetes-preserve-unknown-fields: true
+                x-kubernetes-preserve-unknown-fields: true
+              controlPlane:
+                description: The zones that its control plane needs.
+                properties:
+                  highAvailability:
+                    description: Whether the control plane is replicated.
+                    properties:
+                      failureTolerance:
+                        description: What the control plane must survive the loss of.
+                        properties:
+                          type:
+                            description: Either node or zone. The latter needs a Seed with three zones.
+                            x-kubernetes-preserve-unknown-fields: true
+                        x-kubernetes-preserve-unknown-fields: true
+                    x-kubernetes-preserve-unknown-fields: true
+                  zones:
+                    description: A list of zones that the Seed must have. The profile must allow this.
+                    x-kubernetes-preserve-unknown-fields: true
+                x-kubernetes-preserve-unknown-fields: true
+              dns:
+                description: Its domain.
+                properties:
+                  domain:
+                    description: If it is under a default domain of some Seeds, the Shoot needs one of those.
+                    x-kubernetes-preserve-unknown-fields: true
+                x-kubernetes-preserve-unknown-fields: true
+              schedulerName:
+                description: With a name other than default-scheduler, Moorage gives it no Seed.
                 x-kubernetes-preserve-unknown-fields: true
               maintenance:
                 properties:
@@ -801,7 +1042,8 @@ spec:
                 format: int64
                 type: integer
               conditions:
-                description: Moorage writes Scheduled.
+                description: Moorage writes Scheduled, and Updated while the API server refuses its defaults or
+                  maintenance.
                 items:
                   properties:
                     type:
@@ -837,6 +1079,25 @@ spec:
                   cloudProfile:
                     description: The profile that these values passed.
                     type: string
+                  parentProfile:
+                    description: Its parent, if that profile is a NamespacedCloudProfile.
+                    type: string
+                  revision:
+                    description: The format of this record. One without a revision is completed from the Shoot as
+                      it stands.
+                    type: integer
+                  accessRestrictions:
+                    description: The names of the access restrictions.
+                    items:
+                      type: string
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  controlPlaneZones:
+                    description: The zones of the control plane.
+                    items:
+                      type: string
+                    type: array
+                    x-kubernetes-list-type: atomic
                   providerType:
                     description: The cloud.
                     type: string
@@ -880,6 +1141,27 @@ spec:
                             type: string
                           type: array
                           x-kubernetes-list-type: atomic
+                        architecture:
+                          description: The architecture that it names.
+                          type: string
+                        inPlace:
+                          description: Whether it is updated in place.
+                          type: boolean
+                        kubernetesVersion:
+                          description: Its own Kubernetes version.
+                          type: string
+                        minimum:
+                          description: Its fewest Nodes.
+                          type: integer
+                        reservedCpu:
+                          description: The CPU in its kubeReserved.
+                          type: string
+                        reservedMemory:
+                          description: The memory in its kubeReserved.
+                          type: string
+                        volumeSize:
+                          description: The size of its root disks.
+                          type: string
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     type: array
@@ -893,6 +1175,19 @@ spec:
               seedName:
                 description: Where the provisioner runs the Shoot. Setting it to the new Seed finishes a move.
                 type: string
+              networking:
+                description: The networks that the provisioner reports. They count like those in the spec.
+                properties:
+                  nodes:
+                    description: A list of the networks of the Nodes.
+                    x-kubernetes-preserve-unknown-fields: true
+                  pods:
+                    description: A list of the networks of the pods.
+                    x-kubernetes-preserve-unknown-fields: true
+                  services:
+                    description: A list of the networks of the Services.
+                    x-kubernetes-preserve-unknown-fields: true
+                x-kubernetes-preserve-unknown-fields: true
               nextMaintenanceTime:
                 description: When its window next opens.
                 type: string
@@ -922,6 +1217,11 @@ spec:
                     additionalProperties:
                       type: string
                     description: The new image versions, by worker pool.
+                    type: object
+                  workerKubernetesVersions:
+                    additionalProperties:
+                      type: string
+                    description: The new Kubernetes versions of the worker pools that have their own.
                     type: object
                   record:
                     properties:

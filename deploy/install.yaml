@@ -408,6 +408,7 @@ rules:
   - core.gardener.cloud
   resources:
   - cloudprofiles
+  - namespacedcloudprofiles
   - seeds
   - shoots
   verbs:
@@ -419,6 +420,7 @@ rules:
   - core.gardener.cloud
   resources:
   - cloudprofiles/status
+  - namespacedcloudprofiles/status
   - seeds/status
   - shoots/status
   verbs:
@@ -505,6 +507,7 @@ rules:
   - core.gardener.cloud
   resources:
   - cloudprofiles
+  - namespacedcloudprofiles
   - seeds
   - shoots
   verbs:
@@ -1976,7 +1979,17 @@ spec:
                           description: Moorage never picks a preview version, and a deprecated one only for want
                             of another.
                         lifecycle:
-                          description: Kept, but not used.
+                          description: A list of stages, of which the last that has begun applies. It replaces classification
+                            and expirationDate.
+                          items:
+                            properties:
+                              classification:
+                                description: One of unavailable, preview, supported, deprecated and expired.
+                                x-kubernetes-preserve-unknown-fields: true
+                              startTime:
+                                description: When the stage begins. Absent means that it has begun.
+                                x-kubernetes-preserve-unknown-fields: true
+                            x-kubernetes-preserve-unknown-fields: true
                           x-kubernetes-preserve-unknown-fields: true
                       required:
                       - version
@@ -1991,7 +2004,7 @@ spec:
                 type: object
                 description: The Kubernetes versions on offer.
               machineImages:
-                description: The operating systems on offer. The first is the default.
+                description: The operating systems on offer. The default is the first that has the worker's architecture.
                 items:
                   properties:
                     name:
@@ -2025,10 +2038,20 @@ spec:
                             description: Moorage never picks a preview version, and a deprecated one only for want
                               of another.
                           lifecycle:
-                            description: Kept, but not used.
+                            description: A list of stages, of which the last that has begun applies. It replaces
+                              classification and expirationDate.
+                            items:
+                              properties:
+                                classification:
+                                  description: One of unavailable, preview, supported, deprecated and expired.
+                                  x-kubernetes-preserve-unknown-fields: true
+                                startTime:
+                                  description: When the stage begins. Absent means that it has begun.
+                                  x-kubernetes-preserve-unknown-fields: true
+                              x-kubernetes-preserve-unknown-fields: true
                             x-kubernetes-preserve-unknown-fields: true
                           cri:
-                            description: The container runtime interfaces that this version has.
+                            description: The container runtime interfaces that this version has. Absent means containerd.
                             items:
                               properties:
                                 name:
@@ -2060,19 +2083,29 @@ spec:
                             - name
                             x-kubernetes-list-type: map
                           architectures:
-                            description: Kept, but not used.
+                            description: A list of its CPU architectures, unless capabilities give them. Absent
+                              means amd64.
                             x-kubernetes-preserve-unknown-fields: true
                           kubeletVersionConstraint:
-                            description: Kept, but not used.
+                            description: The Kubernetes versions that it can run, such as ">= 1.30, < 1.34".
                             x-kubernetes-preserve-unknown-fields: true
                           inPlaceUpdates:
-                            description: Kept, but not used.
+                            description: Whether workers can be updated to it without new machines.
+                            properties:
+                              supported:
+                                description: Whether workers that are updated in place can use this version.
+                                x-kubernetes-preserve-unknown-fields: true
+                              minVersionForUpdate:
+                                description: The lowest version that can be updated to this one in place. Absent
+                                  means that none can.
+                                x-kubernetes-preserve-unknown-fields: true
                             x-kubernetes-preserve-unknown-fields: true
                           capabilitySets:
                             description: Kept, but not used.
                             x-kubernetes-preserve-unknown-fields: true
                           capabilityFlavors:
-                            description: Kept, but not used.
+                            description: A list of its builds, each a map from capabilities to values. One must
+                              fit the worker's machine type.
                             x-kubernetes-preserve-unknown-fields: true
                         required:
                         - version
@@ -2107,7 +2140,7 @@ spec:
                       minLength: 1
                       type: string
                     cpu:
-                      description: Its CPUs, for information.
+                      description: Its CPUs, of which a worker's kubeReserved must leave some.
                       minimum: 0
                       pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,3})?$
                       x-kubernetes-int-or-string: true
@@ -2117,7 +2150,7 @@ spec:
                       pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,3})?$
                       x-kubernetes-int-or-string: true
                     memory:
-                      description: Its memory, for information.
+                      description: Its memory, of which a worker's kubeReserved must leave some.
                       minimum: 0
                       pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,3})?$
                       x-kubernetes-int-or-string: true
@@ -2137,22 +2170,22 @@ spec:
                           pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,3})?$
                           x-kubernetes-int-or-string: true
                         minSize:
-                          description: Kept, but not used.
+                          description: The smallest volume.size of a worker whose volume has this type.
                           x-kubernetes-preserve-unknown-fields: true
                       required:
                       - class
                       - type
                       type: object
-                      description: Its root disk, for information.
+                      description: Its root disk.
                     usable:
                       default: true
                       description: Whether workers can choose it.
                       type: boolean
                     architecture:
-                      description: Kept, but not used.
+                      description: Its CPU architecture, unless its capabilities give one. Absent means amd64.
                       x-kubernetes-preserve-unknown-fields: true
                     capabilities:
-                      description: Kept, but not used.
+                      description: A map from capabilities to its values. One that is left out has all its values.
                       x-kubernetes-preserve-unknown-fields: true
                     machineControllerManager:
                       description: Kept, but not used.
@@ -2160,7 +2193,6 @@ spec:
                   required:
                   - name
                   - cpu
-                  - gpu
                   - memory
                   type: object
                 minItems: 1
@@ -2185,7 +2217,7 @@ spec:
                       description: Whether workers can choose it.
                       type: boolean
                     minSize:
-                      description: Kept, but not used.
+                      description: The smallest volume.size of a worker.
                       x-kubernetes-preserve-unknown-fields: true
                   required:
                   - name
@@ -2236,7 +2268,13 @@ spec:
                       - name
                       x-kubernetes-list-type: map
                     accessRestrictions:
-                      description: Kept, but not used.
+                      description: A list of the restrictions that Shoots in this region can ask for.
+                      items:
+                        properties:
+                          name:
+                            description: The restriction, such as eu-access-only.
+                            x-kubernetes-preserve-unknown-fields: true
+                        x-kubernetes-preserve-unknown-fields: true
                       x-kubernetes-preserve-unknown-fields: true
                   required:
                   - name
@@ -2298,16 +2336,33 @@ spec:
                 description: Kept, but not used.
                 x-kubernetes-preserve-unknown-fields: true
               limits:
-                description: Kept, but not used.
+                description: Limits on each Shoot.
+                properties:
+                  maxNodesTotal:
+                    description: The most that the minimums of a Shoot's workers may add up to. 0 sets no limit.
+                    x-kubernetes-preserve-unknown-fields: true
                 x-kubernetes-preserve-unknown-fields: true
               controlPlane:
-                description: Kept, but not used.
+                description: What Shoots may ask of their control plane.
+                properties:
+                  allowZonePinning:
+                    description: Whether Shoots may set controlPlane.zones.
+                    x-kubernetes-preserve-unknown-fields: true
                 x-kubernetes-preserve-unknown-fields: true
               capabilities:
                 description: Kept, but not used.
                 x-kubernetes-preserve-unknown-fields: true
               machineCapabilities:
-                description: Kept, but not used.
+                description: A list of the capabilities by which machine types and image flavors are matched.
+                items:
+                  properties:
+                    name:
+                      description: The capability, such as architecture.
+                      x-kubernetes-preserve-unknown-fields: true
+                    values:
+                      description: All the values that it can have.
+                      x-kubernetes-preserve-unknown-fields: true
+                  x-kubernetes-preserve-unknown-fields: true
                 x-kubernetes-preserve-unknown-fields: true
             required:
             - type
@@ -2361,7 +2416,7 @@ spec:
                     description: What a Shoot gets that names no version.
                     type: string
                   usableVersions:
-                    description: All that have not expired, highest first.
+                    description: All that are available and have not expired, highest first.
                     items:
                       type: string
                     type: array
@@ -2383,7 +2438,7 @@ spec:
                       description: What a Shoot gets that names no version.
                       type: string
                     usableVersions:
-                      description: All that have not expired, highest first.
+                      description: All that are available and have not expired, highest first.
                       items:
                         type: string
                       type: array
@@ -2409,7 +2464,7 @@ spec:
                 description: When the next version expires.
                 type: string
               shoots:
-                description: The Shoots that name this profile.
+                description: The Shoots that name this profile, or a NamespacedCloudProfile that extends it.
                 format: int64
                 minimum: 0
                 type: integer
@@ -2498,7 +2553,17 @@ spec:
                           description: Moorage never picks a preview version, and a deprecated one only for want
                             of another.
                         lifecycle:
-                          description: Kept, but not used.
+                          description: A list of stages, of which the last that has begun applies. It replaces classification
+                            and expirationDate.
+                          items:
+                            properties:
+                              classification:
+                                description: One of unavailable, preview, supported, deprecated and expired.
+                                x-kubernetes-preserve-unknown-fields: true
+                              startTime:
+                                description: When the stage begins. Absent means that it has begun.
+                                x-kubernetes-preserve-unknown-fields: true
+                            x-kubernetes-preserve-unknown-fields: true
                           x-kubernetes-preserve-unknown-fields: true
                       required:
                       - version
@@ -2513,7 +2578,7 @@ spec:
                 type: object
                 description: The Kubernetes versions on offer.
               machineImages:
-                description: The operating systems on offer. The first is the default.
+                description: The operating systems on offer. The default is the first that has the worker's architecture.
                 items:
                   properties:
                     name:
@@ -2547,10 +2612,20 @@ spec:
                             description: Moorage never picks a preview version, and a deprecated one only for want
                               of another.
                           lifecycle:
-                            description: Kept, but not used.
+                            description: A list of stages, of which the last that has begun applies. It replaces
+                              classification and expirationDate.
+                            items:
+                              properties:
+                                classification:
+                                  description: One of unavailable, preview, supported, deprecated and expired.
+                                  x-kubernetes-preserve-unknown-fields: true
+                                startTime:
+                                  description: When the stage begins. Absent means that it has begun.
+                                  x-kubernetes-preserve-unknown-fields: true
+                              x-kubernetes-preserve-unknown-fields: true
                             x-kubernetes-preserve-unknown-fields: true
                           cri:
-                            description: The container runtime interfaces that this version has.
+                            description: The container runtime interfaces that this version has. Absent means containerd.
                             items:
                               properties:
                                 name:
@@ -2582,19 +2657,29 @@ spec:
                             - name
                             x-kubernetes-list-type: map
                           architectures:
-                            description: Kept, but not used.
+                            description: A list of its CPU architectures, unless capabilities give them. Absent
+                              means amd64.
                             x-kubernetes-preserve-unknown-fields: true
                           kubeletVersionConstraint:
-                            description: Kept, but not used.
+                            description: The Kubernetes versions that it can run, such as ">= 1.30, < 1.34".
                             x-kubernetes-preserve-unknown-fields: true
                           inPlaceUpdates:
-                            description: Kept, but not used.
+                            description: Whether workers can be updated to it without new machines.
+                            properties:
+                              supported:
+                                description: Whether workers that are updated in place can use this version.
+                                x-kubernetes-preserve-unknown-fields: true
+                              minVersionForUpdate:
+                                description: The lowest version that can be updated to this one in place. Absent
+                                  means that none can.
+                                x-kubernetes-preserve-unknown-fields: true
                             x-kubernetes-preserve-unknown-fields: true
                           capabilitySets:
                             description: Kept, but not used.
                             x-kubernetes-preserve-unknown-fields: true
                           capabilityFlavors:
-                            description: Kept, but not used.
+                            description: A list of its builds, each a map from capabilities to values. One must
+                              fit the worker's machine type.
                             x-kubernetes-preserve-unknown-fields: true
                         required:
                         - version
@@ -2629,7 +2714,7 @@ spec:
                       minLength: 1
                       type: string
                     cpu:
-                      description: Its CPUs, for information.
+                      description: Its CPUs, of which a worker's kubeReserved must leave some.
                       minimum: 0
                       pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,3})?$
                       x-kubernetes-int-or-string: true
@@ -2639,7 +2724,7 @@ spec:
                       pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,3})?$
                       x-kubernetes-int-or-string: true
                     memory:
-                      description: Its memory, for information.
+                      description: Its memory, of which a worker's kubeReserved must leave some.
                       minimum: 0
                       pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,3})?$
                       x-kubernetes-int-or-string: true
@@ -2659,22 +2744,22 @@ spec:
                           pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,3})?$
                           x-kubernetes-int-or-string: true
                         minSize:
-                          description: Kept, but not used.
+                          description: The smallest volume.size of a worker whose volume has this type.
                           x-kubernetes-preserve-unknown-fields: true
                       required:
                       - class
                       - type
                       type: object
-                      description: Its root disk, for information.
+                      description: Its root disk.
                     usable:
                       default: true
                       description: Whether workers can choose it.
                       type: boolean
                     architecture:
-                      description: Kept, but not used.
+                      description: Its CPU architecture, unless its capabilities give one. Absent means amd64.
                       x-kubernetes-preserve-unknown-fields: true
                     capabilities:
-                      description: Kept, but not used.
+                      description: A map from capabilities to its values. One that is left out has all its values.
                       x-kubernetes-preserve-unknown-fields: true
                     machineControllerManager:
                       description: Kept, but not used.
@@ -2682,7 +2767,6 @@ spec:
                   required:
                   - name
                   - cpu
-                  - gpu
                   - memory
                   type: object
                 minItems: 1
@@ -2707,7 +2791,7 @@ spec:
                       description: Whether workers can choose it.
                       type: boolean
                     minSize:
-                      description: Kept, but not used.
+                      description: The smallest volume.size of a worker.
                       x-kubernetes-preserve-unknown-fields: true
                   required:
                   - name
@@ -2758,7 +2842,13 @@ spec:
                       - name
                       x-kubernetes-list-type: map
                     accessRestrictions:
-                      description: Kept, but not used.
+                      description: A list of the restrictions that Shoots in this region can ask for.
+                      items:
+                        properties:
+                          name:
+                            description: The restriction, such as eu-access-only.
+                            x-kubernetes-preserve-unknown-fields: true
+                        x-kubernetes-preserve-unknown-fields: true
                       x-kubernetes-preserve-unknown-fields: true
                   required:
                   - name
@@ -2820,16 +2910,33 @@ spec:
                 description: Kept, but not used.
                 x-kubernetes-preserve-unknown-fields: true
               limits:
-                description: Kept, but not used.
+                description: Limits on each Shoot.
+                properties:
+                  maxNodesTotal:
+                    description: The most that the minimums of a Shoot's workers may add up to. 0 sets no limit.
+                    x-kubernetes-preserve-unknown-fields: true
                 x-kubernetes-preserve-unknown-fields: true
               controlPlane:
-                description: Kept, but not used.
+                description: What Shoots may ask of their control plane.
+                properties:
+                  allowZonePinning:
+                    description: Whether Shoots may set controlPlane.zones.
+                    x-kubernetes-preserve-unknown-fields: true
                 x-kubernetes-preserve-unknown-fields: true
               capabilities:
                 description: Kept, but not used.
                 x-kubernetes-preserve-unknown-fields: true
               machineCapabilities:
-                description: Kept, but not used.
+                description: A list of the capabilities by which machine types and image flavors are matched.
+                items:
+                  properties:
+                    name:
+                      description: The capability, such as architecture.
+                      x-kubernetes-preserve-unknown-fields: true
+                    values:
+                      description: All the values that it can have.
+                      x-kubernetes-preserve-unknown-fields: true
+                  x-kubernetes-preserve-unknown-fields: true
                 x-kubernetes-preserve-unknown-fields: true
             required:
             - type
@@ -2883,7 +2990,7 @@ spec:
                     description: What a Shoot gets that names no version.
                     type: string
                   usableVersions:
-                    description: All that have not expired, highest first.
+                    description: All that are available and have not expired, highest first.
                     items:
                       type: string
                     type: array
@@ -2905,7 +3012,7 @@ spec:
                       description: What a Shoot gets that names no version.
                       type: string
                     usableVersions:
-                      description: All that have not expired, highest first.
+                      description: All that are available and have not expired, highest first.
                       items:
                         type: string
                       type: array
@@ -2931,7 +3038,7 @@ spec:
                 description: When the next version expires.
                 type: string
               shoots:
-                description: The Shoots that name this profile.
+                description: The Shoots that name this profile, or a NamespacedCloudProfile that extends it.
                 format: int64
                 minimum: 0
                 type: integer
@@ -3005,6 +3112,9 @@ spec:
                     description: The region that it runs in.
                     minLength: 1
                     type: string
+                  zones:
+                    description: A list of the zones that it spans.
+                    x-kubernetes-preserve-unknown-fields: true
                 required:
                 - type
                 - region
@@ -3020,6 +3130,14 @@ spec:
                         description: If false, Moorage places nothing here. Absent means true.
                     type: object
                     description: Whether the Seed takes new Shoots.
+                    x-kubernetes-preserve-unknown-fields: true
+                  zoneSelection:
+                    description: Whether the zones of a Shoot's workers matter.
+                    properties:
+                      mode:
+                        description: For a Shoot whose workers are all in other zones, Prefer makes the Seed the
+                          last choice, and Enforce none.
+                        x-kubernetes-preserve-unknown-fields: true
                     x-kubernetes-preserve-unknown-fields: true
                 type: object
                 description: Its settings.
@@ -3084,7 +3202,40 @@ spec:
                     description: The networks of Shoots that name none.
                     x-kubernetes-preserve-unknown-fields: true
                 type: object
-                description: Its networks, which a Shoot's must not overlap.
+                description: Its networks. A Shoot's must not overlap those that are IPv6.
+                x-kubernetes-preserve-unknown-fields: true
+              accessRestrictions:
+                description: A list of the restrictions that it meets.
+                items:
+                  properties:
+                    name:
+                      description: The restriction, such as eu-access-only.
+                      x-kubernetes-preserve-unknown-fields: true
+                  x-kubernetes-preserve-unknown-fields: true
+                x-kubernetes-preserve-unknown-fields: true
+              dns:
+                description: Its domains.
+                properties:
+                  defaults:
+                    description: A list of the domains that it serves. A Shoot under one of them needs a Seed that
+                      serves it.
+                    items:
+                      properties:
+                        domain:
+                          description: The DNS name.
+                          x-kubernetes-preserve-unknown-fields: true
+                      x-kubernetes-preserve-unknown-fields: true
+                    x-kubernetes-preserve-unknown-fields: true
+                  internal:
+                    description: Gardener moves a Shoot only between Seeds with the same internal domain.
+                    properties:
+                      domain:
+                        description: The DNS name.
+                        x-kubernetes-preserve-unknown-fields: true
+                    x-kubernetes-preserve-unknown-fields: true
+                x-kubernetes-preserve-unknown-fields: true
+              backup:
+                description: Gardener moves a Shoot only between Seeds that have this.
                 x-kubernetes-preserve-unknown-fields: true
             required:
             - provider
@@ -3196,6 +3347,9 @@ spec:
                     description: The region that it runs in.
                     minLength: 1
                     type: string
+                  zones:
+                    description: A list of the zones that it spans.
+                    x-kubernetes-preserve-unknown-fields: true
                 required:
                 - type
                 - region
@@ -3211,6 +3365,14 @@ spec:
                         description: If false, Moorage places nothing here. Absent means true.
                     type: object
                     description: Whether the Seed takes new Shoots.
+                    x-kubernetes-preserve-unknown-fields: true
+                  zoneSelection:
+                    description: Whether the zones of a Shoot's workers matter.
+                    properties:
+                      mode:
+                        description: For a Shoot whose workers are all in other zones, Prefer makes the Seed the
+                          last choice, and Enforce none.
+                        x-kubernetes-preserve-unknown-fields: true
                     x-kubernetes-preserve-unknown-fields: true
                 type: object
                 description: Its settings.
@@ -3275,7 +3437,40 @@ spec:
                     description: The networks of Shoots that name none.
                     x-kubernetes-preserve-unknown-fields: true
                 type: object
-                description: Its networks, which a Shoot's must not overlap.
+                description: Its networks. A Shoot's must not overlap those that are IPv6.
+                x-kubernetes-preserve-unknown-fields: true
+              accessRestrictions:
+                description: A list of the restrictions that it meets.
+                items:
+                  properties:
+                    name:
+                      description: The restriction, such as eu-access-only.
+                      x-kubernetes-preserve-unknown-fields: true
+                  x-kubernetes-preserve-unknown-fields: true
+                x-kubernetes-preserve-unknown-fields: true
+              dns:
+                description: Its domains.
+                properties:
+                  defaults:
+                    description: A list of the domains that it serves. A Shoot under one of them needs a Seed that
+                      serves it.
+                    items:
+                      properties:
+                        domain:
+                          description: The DNS name.
+                          x-kubernetes-preserve-unknown-fields: true
+                      x-kubernetes-preserve-unknown-fields: true
+                    x-kubernetes-preserve-unknown-fields: true
+                  internal:
+                    description: Gardener moves a Shoot only between Seeds with the same internal domain.
+                    properties:
+                      domain:
+                        description: The DNS name.
+                        x-kubernetes-preserve-unknown-fields: true
+                    x-kubernetes-preserve-unknown-fields: true
+                x-kubernetes-preserve-unknown-fields: true
+              backup:
+                description: Gardener moves a Shoot only between Seeds that have this.
                 x-kubernetes-preserve-unknown-fields: true
             required:
             - provider
@@ -3399,10 +3594,10 @@ spec:
                 properties:
                   name:
                     type: string
-                    description: The name of a CloudProfile.
+                    description: The name of the profile.
                   kind:
                     type: string
-                    description: Moorage serves only CloudProfile, the default.
+                    description: CloudProfile, the default, or NamespacedCloudProfile for one in the Shoot's namespace.
                 type: object
                 description: The profile that it is checked against.
                 x-kubernetes-preserve-unknown-fields: true
@@ -3436,16 +3631,20 @@ spec:
                             image:
                               properties:
                                 name:
-                                  description: The operating system. Moorage fills in the profile's first.
+                                  description: The operating system. Moorage fills in the profile's first that has
+                                    the worker's architecture.
                                   type: string
                                 version:
-                                  description: Its version. Moorage fills in the best that suits the worker, and
-                                    updates it.
+                                  description: Its version. Moorage fills in the best that suits the worker, completes
+                                    a prefix, and updates it.
                                   maxLength: 256
                                   pattern: ^v?[0-9]+(\.[0-9]+){0,2}(-[0-9A-Za-z-]+(\.[0-9A-Za-z-]+)*)?(\+[0-9A-Za-z-]+(\.[0-9A-Za-z-]+)*)?$
                                   type: string
                               type: object
                               description: The operating system.
+                              x-kubernetes-preserve-unknown-fields: true
+                            architecture:
+                              description: The CPU architecture. Absent means that of the machine type.
                               x-kubernetes-preserve-unknown-fields: true
                           required:
                           - type
@@ -3457,6 +3656,9 @@ spec:
                             type:
                               description: One of the profile's volume types.
                               type: string
+                            size:
+                              description: It must reach the type's minSize.
+                              x-kubernetes-preserve-unknown-fields: true
                           type: object
                           description: Its root disks.
                           x-kubernetes-preserve-unknown-fields: true
@@ -3495,6 +3697,35 @@ spec:
                           type: object
                           description: The container runtime that its image must have.
                           x-kubernetes-preserve-unknown-fields: true
+                        minimum:
+                          description: Its fewest Nodes, which count against the profile's limits.maxNodesTotal.
+                          x-kubernetes-preserve-unknown-fields: true
+                        kubernetes:
+                          description: Where its kubelets differ from the Shoot's.
+                          properties:
+                            version:
+                              description: The kubelets' version, up to three minors below the Shoot's. Absent means
+                                the Shoot's.
+                              x-kubernetes-preserve-unknown-fields: true
+                            kubelet:
+                              description: The kubelets' settings. Absent means the Shoot's.
+                              properties:
+                                kubeReserved:
+                                  description: What each Node keeps for Kubernetes itself.
+                                  properties:
+                                    cpu:
+                                      description: It must be below the machine type's CPUs.
+                                      x-kubernetes-preserve-unknown-fields: true
+                                    memory:
+                                      description: It must be below the machine type's memory.
+                                      x-kubernetes-preserve-unknown-fields: true
+                                  x-kubernetes-preserve-unknown-fields: true
+                              x-kubernetes-preserve-unknown-fields: true
+                          x-kubernetes-preserve-unknown-fields: true
+                        updateStrategy:
+                          description: AutoInPlaceUpdate and ManualInPlaceUpdate need an image version that supports
+                            in-place updates.
+                          x-kubernetes-preserve-unknown-fields: true
                       required:
                       - name
                       - machine
@@ -3520,6 +3751,20 @@ spec:
                     type: string
                     description: A version of the profile. Moorage completes a bare minor, fills in the default,
                       and updates it.
+                  kubelet:
+                    description: The kubelet settings of workers that have none.
+                    properties:
+                      kubeReserved:
+                        description: What each Node keeps for Kubernetes itself.
+                        properties:
+                          cpu:
+                            description: It must be below the machine type's CPUs.
+                            x-kubernetes-preserve-unknown-fields: true
+                          memory:
+                            description: It must be below the machine type's memory.
+                            x-kubernetes-preserve-unknown-fields: true
+                        x-kubernetes-preserve-unknown-fields: true
+                    x-kubernetes-preserve-unknown-fields: true
                 type: object
                 description: Its Kubernetes.
                 x-kubernetes-preserve-unknown-fields: true
@@ -3615,8 +3860,49 @@ spec:
                     - message: must be a CIDR, such as 10.0.0.0/16
                       rule: isCIDR(self)
                     description: The network of the Nodes.
+                  ipFamilies:
+                    description: A list of IPv4, IPv6 or both. Only a Seed's defaults of these families are used.
+                      Absent means IPv4.
+                    x-kubernetes-preserve-unknown-fields: true
                 type: object
-                description: Its networks, which its Seed's must not overlap.
+                description: Its networks. Moorage fills in missing pods and services from the Seed's defaults.
+                x-kubernetes-preserve-unknown-fields: true
+              accessRestrictions:
+                description: A list of restrictions, which its region must offer and its Seed must meet.
+                items:
+                  properties:
+                    name:
+                      description: The restriction, such as eu-access-only.
+                      x-kubernetes-preserve-unknown-fields: true
+                  x-kubernetes-preserve-unknown-fields: true
+                x-kubernetes-preserve-unknown-fields: true
+              controlPlane:
+                description: The zones that its control plane needs.
+                properties:
+                  highAvailability:
+                    description: Whether the control plane is replicated.
+                    properties:
+                      failureTolerance:
+                        description: What the control plane must survive the loss of.
+                        properties:
+                          type:
+                            description: Either node or zone. The latter needs a Seed with three zones.
+                            x-kubernetes-preserve-unknown-fields: true
+                        x-kubernetes-preserve-unknown-fields: true
+                    x-kubernetes-preserve-unknown-fields: true
+                  zones:
+                    description: A list of zones that the Seed must have. The profile must allow this.
+                    x-kubernetes-preserve-unknown-fields: true
+                x-kubernetes-preserve-unknown-fields: true
+              dns:
+                description: Its domain.
+                properties:
+                  domain:
+                    description: If it is under a default domain of some Seeds, the Shoot needs one of those.
+                    x-kubernetes-preserve-unknown-fields: true
+                x-kubernetes-preserve-unknown-fields: true
+              schedulerName:
+                description: With a name other than default-scheduler, Moorage gives it no Seed.
                 x-kubernetes-preserve-unknown-fields: true
               maintenance:
                 properties:
@@ -3678,7 +3964,8 @@ spec:
                 format: int64
                 type: integer
               conditions:
-                description: Moorage writes Scheduled.
+                description: Moorage writes Scheduled, and Updated while the API server refuses its defaults or
+                  maintenance.
                 items:
                   properties:
                     type:
@@ -3714,6 +4001,25 @@ spec:
                   cloudProfile:
                     description: The profile that these values passed.
                     type: string
+                  parentProfile:
+                    description: Its parent, if that profile is a NamespacedCloudProfile.
+                    type: string
+                  revision:
+                    description: The format of this record. One without a revision is completed from the Shoot as
+                      it stands.
+                    type: integer
+                  accessRestrictions:
+                    description: The names of the access restrictions.
+                    items:
+                      type: string
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  controlPlaneZones:
+                    description: The zones of the control plane.
+                    items:
+                      type: string
+                    type: array
+                    x-kubernetes-list-type: atomic
                   providerType:
                     description: The cloud.
                     type: string
@@ -3757,6 +4063,27 @@ spec:
                             type: string
                           type: array
                           x-kubernetes-list-type: atomic
+                        architecture:
+                          description: The architecture that it names.
+                          type: string
+                        inPlace:
+                          description: Whether it is updated in place.
+                          type: boolean
+                        kubernetesVersion:
+                          description: Its own Kubernetes version.
+                          type: string
+                        minimum:
+                          description: Its fewest Nodes.
+                          type: integer
+                        reservedCpu:
+                          description: The CPU in its kubeReserved.
+                          type: string
+                        reservedMemory:
+                          description: The memory in its kubeReserved.
+                          type: string
+                        volumeSize:
+                          description: The size of its root disks.
+                          type: string
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     type: array
@@ -3770,6 +4097,19 @@ spec:
               seedName:
                 description: Where the provisioner runs the Shoot. Setting it to the new Seed finishes a move.
                 type: string
+              networking:
+                description: The networks that the provisioner reports. They count like those in the spec.
+                properties:
+                  nodes:
+                    description: A list of the networks of the Nodes.
+                    x-kubernetes-preserve-unknown-fields: true
+                  pods:
+                    description: A list of the networks of the pods.
+                    x-kubernetes-preserve-unknown-fields: true
+                  services:
+                    description: A list of the networks of the Services.
+                    x-kubernetes-preserve-unknown-fields: true
+                x-kubernetes-preserve-unknown-fields: true
               nextMaintenanceTime:
                 description: When its window next opens.
                 type: string
@@ -3799,6 +4139,11 @@ spec:
                     additionalProperties:
                       type: string
                     description: The new image versions, by worker pool.
+                    type: object
+                  workerKubernetesVersions:
+                    additionalProperties:
+                      type: string
+                    description: The new Kubernetes versions of the worker pools that have their own.
                     type: object
                   record:
                     properties:
@@ -3867,10 +4212,10 @@ spec:
                 properties:
                   name:
                     type: string
-                    description: The name of a CloudProfile.
+                    description: The name of the profile.
                   kind:
                     type: string
-                    description: Moorage serves only CloudProfile, the default.
+                    description: CloudProfile, the default, or NamespacedCloudProfile for one in the Shoot's namespace.
                 type: object
                 description: The profile that it is checked against.
                 x-kubernetes-preserve-unknown-fields: true
@@ -3904,16 +4249,20 @@ spec:
                             image:
                               properties:
                                 name:
-                                  description: The operating system. Moorage fills in the profile's first.
+                                  description: The operating system. Moorage fills in the profile's first that has
+                                    the worker's architecture.
                                   type: string
                                 version:
-                                  description: Its version. Moorage fills in the best that suits the worker, and
-                                    updates it.
+                                  description: Its version. Moorage fills in the best that suits the worker, completes
+                                    a prefix, and updates it.
                                   maxLength: 256
                                   pattern: ^v?[0-9]+(\.[0-9]+){0,2}(-[0-9A-Za-z-]+(\.[0-9A-Za-z-]+)*)?(\+[0-9A-Za-z-]+(\.[0-9A-Za-z-]+)*)?$
                                   type: string
                               type: object
                               description: The operating system.
+                              x-kubernetes-preserve-unknown-fields: true
+                            architecture:
+                              description: The CPU architecture. Absent means that of the machine type.
                               x-kubernetes-preserve-unknown-fields: true
                           required:
                           - type
@@ -3925,6 +4274,9 @@ spec:
                             type:
                               description: One of the profile's volume types.
                               type: string
+                            size:
+                              description: It must reach the type's minSize.
+                              x-kubernetes-preserve-unknown-fields: true
                           type: object
                           description: Its root disks.
                           x-kubernetes-preserve-unknown-fields: true
@@ -3963,6 +4315,35 @@ spec:
                           type: object
                           description: The container runtime that its image must have.
                           x-kubernetes-preserve-unknown-fields: true
+                        minimum:
+                          description: Its fewest Nodes, which count against the profile's limits.maxNodesTotal.
+                          x-kubernetes-preserve-unknown-fields: true
+                        kubernetes:
+                          description: Where its kubelets differ from the Shoot's.
+                          properties:
+                            version:
+                              description: The kubelets' version, up to three minors below the Shoot's. Absent means
+                                the Shoot's.
+                              x-kubernetes-preserve-unknown-fields: true
+                            kubelet:
+                              description: The kubelets' settings. Absent means the Shoot's.
+                              properties:
+                                kubeReserved:
+                                  description: What each Node keeps for Kubernetes itself.
+                                  properties:
+                                    cpu:
+                                      description: It must be below the machine type's CPUs.
+                                      x-kubernetes-preserve-unknown-fields: true
+                                    memory:
+                                      description: It must be below the machine type's memory.
+                                      x-kubernetes-preserve-unknown-fields: true
+                                  x-kubernetes-preserve-unknown-fields: true
+                              x-kubernetes-preserve-unknown-fields: true
+                          x-kubernetes-preserve-unknown-fields: true
+                        updateStrategy:
+                          description: AutoInPlaceUpdate and ManualInPlaceUpdate need an image version that supports
+                            in-place updates.
+                          x-kubernetes-preserve-unknown-fields: true
                       required:
                       - name
                       - machine
@@ -3988,6 +4369,20 @@ spec:
                     type: string
                     description: A version of the profile. Moorage completes a bare minor, fills in the default,
                       and updates it.
+                  kubelet:
+                    description: The kubelet settings of workers that have none.
+                    properties:
+                      kubeReserved:
+                        description: What each Node keeps for Kubernetes itself.
+                        properties:
+                          cpu:
+                            description: It must be below the machine type's CPUs.
+                            x-kubernetes-preserve-unknown-fields: true
+                          memory:
+                            description: It must be below the machine type's memory.
+                            x-kubernetes-preserve-unknown-fields: true
+                        x-kubernetes-preserve-unknown-fields: true
+                    x-kubernetes-preserve-unknown-fields: true
                 type: object
                 description: Its Kubernetes.
                 x-kubernetes-preserve-unknown-fields: true
@@ -4083,8 +4478,49 @@ spec:
                     - message: must be a CIDR, such as 10.0.0.0/16
                       rule: isCIDR(self)
                     description: The network of the Nodes.
+                  ipFamilies:
+                    description: A list of IPv4, IPv6 or both. Only a Seed's defaults of these families are used.
+                      Absent means IPv4.
+                    x-kubernetes-preserve-unknown-fields: true
                 type: object
-                description: Its networks, which its Seed's must not overlap.
+                description: Its networks. Moorage fills in missing pods and services from the Seed's defaults.
+                x-kubernetes-preserve-unknown-fields: true
+              accessRestrictions:
+                description: A list of restrictions, which its region must offer and its Seed must meet.
+                items:
+                  properties:
+                    name:
+                      description: The restriction, such as eu-access-only.
+                      x-kubernetes-preserve-unknown-fields: true
+                  x-kubernetes-preserve-unknown-fields: true
+                x-kubernetes-preserve-unknown-fields: true
+              controlPlane:
+                description: The zones that its control plane needs.
+                properties:
+                  highAvailability:
+                    description: Whether the control plane is replicated.
+                    properties:
+                      failureTolerance:
+                        description: What the control plane must survive the loss of.
+                        properties:
+                          type:
+                            description: Either node or zone. The latter needs a Seed with three zones.
+                            x-kubernetes-preserve-unknown-fields: true
+                        x-kubernetes-preserve-unknown-fields: true
+                    x-kubernetes-preserve-unknown-fields: true
+                  zones:
+                    description: A list of zones that the Seed must have. The profile must allow this.
+                    x-kubernetes-preserve-unknown-fields: true
+                x-kubernetes-preserve-unknown-fields: true
+              dns:
+                description: Its domain.
+                properties:
+                  domain:
+                    description: If it is under a default domain of some Seeds, the Shoot needs one of those.
+                    x-kubernetes-preserve-unknown-fields: true
+                x-kubernetes-preserve-unknown-fields: true
+              schedulerName:
+                description: With a name other than default-scheduler, Moorage gives it no Seed.
                 x-kubernetes-preserve-unknown-fields: true
               maintenance:
                 properties:
@@ -4146,7 +4582,8 @@ spec:
                 format: int64
                 type: integer
               conditions:
-                description: Moorage writes Scheduled.
+                description: Moorage writes Scheduled, and Updated while the API server refuses its defaults or
+                  maintenance.
                 items:
                   properties:
                     type:
@@ -4182,6 +4619,25 @@ spec:
                   cloudProfile:
                     description: The profile that these values passed.
                     type: string
+                  parentProfile:
+                    description: Its parent, if that profile is a NamespacedCloudProfile.
+                    type: string
+                  revision:
+                    description: The format of this record. One without a revision is completed from the Shoot as
+                      it stands.
+                    type: integer
+                  accessRestrictions:
+                    description: The names of the access restrictions.
+                    items:
+                      type: string
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  controlPlaneZones:
+                    description: The zones of the control plane.
+                    items:
+                      type: string
+                    type: array
+                    x-kubernetes-list-type: atomic
                   providerType:
                     description: The cloud.
                     type: string
@@ -4225,6 +4681,27 @@ spec:
                             type: string
                           type: array
                           x-kubernetes-list-type: atomic
+                        architecture:
+                          description: The architecture that it names.
+                          type: string
+                        inPlace:
+                          description: Whether it is updated in place.
+                          type: boolean
+                        kubernetesVersion:
+                          description: Its own Kubernetes version.
+                          type: string
+                        minimum:
+                          description: Its fewest Nodes.
+                          type: integer
+                        reservedCpu:
+                          description: The CPU in its kubeReserved.
+                          type: string
+                        reservedMemory:
+                          description: The memory in its kubeReserved.
+                          type: string
+                        volumeSize:
+                          description: The size of its root disks.
+                          type: string
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     type: array
@@ -4238,6 +4715,19 @@ spec:
               seedName:
                 description: Where the provisioner runs the Shoot. Setting it to the new Seed finishes a move.
                 type: string
+              networking:
+                description: The networks that the provisioner reports. They count like those in the spec.
+                properties:
+                  nodes:
+                    description: A list of the networks of the Nodes.
+                    x-kubernetes-preserve-unknown-fields: true
+                  pods:
+                    description: A list of the networks of the pods.
+                    x-kubernetes-preserve-unknown-fields: true
+                  services:
+                    description: A list of the networks of the Services.
+                    x-kubernetes-preserve-unknown-fields: true
+                x-kubernetes-preserve-unknown-fields: true
               nextMaintenanceTime:
                 description: When its window next opens.
                 type: string
@@ -4268,6 +4758,11 @@ spec:
                       type: string
                     description: The new image versions, by worker pool.
                     type: object
+                  workerKubernetesVersions:
+                    additionalProperties:
+                      type: string
+                    description: The new Kubernetes versions of the worker pools that have their own.
+                    type: object
                   record:
                     properties:
                       triggeredTime:
@@ -4295,6 +4790,414 @@ spec:
         x-kubernetes-preserve-unknown-fields: true
         description: A requested cluster. The annotation gardener.cloud/operation=maintain runs its maintenance
           at once.
+        required:
+        - spec
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: namespacedcloudprofiles.core.gardener.cloud
+  labels:
+    moorage.dev/family: profiles
+spec:
+  group: core.gardener.cloud
+  scope: Namespaced
+  names:
+    kind: NamespacedCloudProfile
+    listKind: NamespacedCloudProfileList
+    plural: namespacedcloudprofiles
+    singular: namespacedcloudprofile
+    shortNames:
+    - nscpfl
+    categories:
+    - moorage
+  versions:
+  - name: v1beta1
+    served: true
+    storage: true
+    additionalPrinterColumns:
+    - name: Parent
+      type: string
+      jsonPath: .spec.parent.name
+    - name: Shoots
+      type: integer
+      jsonPath: .status.shoots
+    - name: Ready
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].status
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+    subresources:
+      status: {}
+    schema:
+      openAPIV3Schema:
+        properties:
+          apiVersion:
+            type: string
+            description: The API group and version of this object.
+          kind:
+            type: string
+            description: The kind of this object.
+          metadata:
+            type: object
+          spec:
+            properties:
+              parent:
+                properties:
+                  kind:
+                    enum:
+                    - CloudProfile
+                    type: string
+                    description: Only a CloudProfile can be a parent.
+                  name:
+                    description: The name of the CloudProfile.
+                    minLength: 1
+                    type: string
+                required:
+                - name
+                type: object
+                description: The profile that this one extends.
+              kubernetes:
+                properties:
+                  versions:
+                    description: Versions of the parent, each with the expirationDate that it has in this namespace.
+                    items:
+                      properties:
+                        version:
+                          description: Three numbers, such as 1.31.2.
+                          maxLength: 64
+                          pattern: ^[0-9]+\.[0-9]+\.[0-9]+$
+                          type: string
+                        expirationDate:
+                          format: date-time
+                          not:
+                            pattern: ^0000
+                          pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}[Tt][0-9:]{8}(\.[0-9]+)?([Zz]|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
+                          type: string
+                          description: From then on no Shoot can choose this version, and those that have it are
+                            updated in their window.
+                        classification:
+                          enum:
+                          - preview
+                          - supported
+                          - deprecated
+                          type: string
+                          description: Moorage never picks a preview version, and a deprecated one only for want
+                            of another.
+                        lifecycle:
+                          description: A list of stages, of which the last that has begun applies. It replaces classification
+                            and expirationDate.
+                          items:
+                            properties:
+                              classification:
+                                description: One of unavailable, preview, supported, deprecated and expired.
+                                x-kubernetes-preserve-unknown-fields: true
+                              startTime:
+                                description: When the stage begins. Absent means that it has begun.
+                                x-kubernetes-preserve-unknown-fields: true
+                            x-kubernetes-preserve-unknown-fields: true
+                          x-kubernetes-preserve-unknown-fields: true
+                      required:
+                      - version
+                      type: object
+                    type: array
+                    x-kubernetes-list-map-keys:
+                    - version
+                    x-kubernetes-list-type: map
+                type: object
+                description: Other expiration dates for the parent's Kubernetes versions.
+              machineImages:
+                description: Operating systems to add or extend.
+                items:
+                  properties:
+                    name:
+                      description: The operating system.
+                      minLength: 1
+                      type: string
+                    versions:
+                      description: Versions to add. An entry for one of the parent's sets its expiration date, or
+                        replaces it if it says more.
+                      items:
+                        properties:
+                          version:
+                            description: One to three numbers, with an optional v before them and SemVer suffixes
+                              after.
+                            maxLength: 256
+                            pattern: ^v?[0-9]+(\.[0-9]+){0,2}(-[0-9A-Za-z-]+(\.[0-9A-Za-z-]+)*)?(\+[0-9A-Za-z-]+(\.[0-9A-Za-z-]+)*)?$
+                            type: string
+                          expirationDate:
+                            format: date-time
+                            not:
+                              pattern: ^0000
+                            pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}[Tt][0-9:]{8}(\.[0-9]+)?([Zz]|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
+                            type: string
+                            description: From then on no Shoot can choose this version, and those that have it are
+                              updated in their window.
+                          classification:
+                            enum:
+                            - preview
+                            - supported
+                            - deprecated
+                            type: string
+                            description: Moorage never picks a preview version, and a deprecated one only for want
+                              of another.
+                          lifecycle:
+                            description: A list of stages, of which the last that has begun applies. It replaces
+                              classification and expirationDate.
+                            items:
+                              properties:
+                                classification:
+                                  description: One of unavailable, preview, supported, deprecated and expired.
+                                  x-kubernetes-preserve-unknown-fields: true
+                                startTime:
+                                  description: When the stage begins. Absent means that it has begun.
+                                  x-kubernetes-preserve-unknown-fields: true
+                              x-kubernetes-preserve-unknown-fields: true
+                            x-kubernetes-preserve-unknown-fields: true
+                          cri:
+                            description: The container runtime interfaces that this version has. Absent means containerd.
+                            items:
+                              properties:
+                                name:
+                                  description: The container runtime interface.
+                                  enum:
+                                  - containerd
+                                  - docker
+                                  type: string
+                                containerRuntimes:
+                                  description: The further runtimes under it.
+                                  items:
+                                    properties:
+                                      type:
+                                        description: The runtime, such as gvisor.
+                                        minLength: 1
+                                        type: string
+                                    required:
+                                    - type
+                                    type: object
+                                  type: array
+                                  x-kubernetes-list-map-keys:
+                                  - type
+                                  x-kubernetes-list-type: map
+                              required:
+                              - name
+                              type: object
+                            type: array
+                            x-kubernetes-list-map-keys:
+                            - name
+                            x-kubernetes-list-type: map
+                          architectures:
+                            description: A list of its CPU architectures, unless capabilities give them. Absent
+                              means amd64.
+                            x-kubernetes-preserve-unknown-fields: true
+                          kubeletVersionConstraint:
+                            description: The Kubernetes versions that it can run, such as ">= 1.30, < 1.34".
+                            x-kubernetes-preserve-unknown-fields: true
+                          inPlaceUpdates:
+                            description: Whether workers can be updated to it without new machines.
+                            properties:
+                              supported:
+                                description: Whether workers that are updated in place can use this version.
+                                x-kubernetes-preserve-unknown-fields: true
+                              minVersionForUpdate:
+                                description: The lowest version that can be updated to this one in place. Absent
+                                  means that none can.
+                                x-kubernetes-preserve-unknown-fields: true
+                            x-kubernetes-preserve-unknown-fields: true
+                          capabilitySets:
+                            description: Kept, but not used.
+                            x-kubernetes-preserve-unknown-fields: true
+                          capabilityFlavors:
+                            description: A list of its builds, each a map from capabilities to values. One must
+                              fit the worker's machine type.
+                            x-kubernetes-preserve-unknown-fields: true
+                        required:
+                        - version
+                        type: object
+                      type: array
+                      x-kubernetes-list-map-keys:
+                      - version
+                      x-kubernetes-list-type: map
+                    updateStrategy:
+                      enum:
+                      - patch
+                      - minor
+                      - major
+                      type: string
+                      description: The largest step that an automatic update takes. Absent means major.
+                  required:
+                  - name
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
+              machineTypes:
+                description: Machines to add, or to replace by name.
+                items:
+                  properties:
+                    name:
+                      description: What workers call it.
+                      minLength: 1
+                      type: string
+                    cpu:
+                      description: Its CPUs, of which a worker's kubeReserved must leave some.
+                      minimum: 0
+                      pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,3})?$
+                      x-kubernetes-int-or-string: true
+                    gpu:
+                      description: Its GPUs, for information.
+                      minimum: 0
+                      pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,3})?$
+                      x-kubernetes-int-or-string: true
+                    memory:
+                      description: Its memory, of which a worker's kubeReserved must leave some.
+                      minimum: 0
+                      pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,3})?$
+                      x-kubernetes-int-or-string: true
+                    storage:
+                      properties:
+                        class:
+                          description: The class of the root disk.
+                          minLength: 1
+                          type: string
+                        type:
+                          description: The type of the root disk.
+                          minLength: 1
+                          type: string
+                        size:
+                          description: The size of the root disk.
+                          minimum: 0
+                          pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,3})?$
+                          x-kubernetes-int-or-string: true
+                        minSize:
+                          description: The smallest volume.size of a worker whose volume has this type.
+                          x-kubernetes-preserve-unknown-fields: true
+                      required:
+                      - class
+                      - type
+                      type: object
+                      description: Its root disk.
+                    usable:
+                      default: true
+                      description: Whether workers can choose it.
+                      type: boolean
+                    architecture:
+                      description: Its CPU architecture, unless its capabilities give one. Absent means amd64.
+                      x-kubernetes-preserve-unknown-fields: true
+                    capabilities:
+                      description: A map from capabilities to its values. One that is left out has all its values.
+                      x-kubernetes-preserve-unknown-fields: true
+                    machineControllerManager:
+                      description: Kept, but not used.
+                      x-kubernetes-preserve-unknown-fields: true
+                  required:
+                  - name
+                  - cpu
+                  - memory
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
+              volumeTypes:
+                description: Disks to add, or to replace by name.
+                items:
+                  properties:
+                    name:
+                      description: What workers call it.
+                      minLength: 1
+                      type: string
+                    class:
+                      description: Its class, for information.
+                      minLength: 1
+                      type: string
+                    usable:
+                      default: true
+                      description: Whether workers can choose it.
+                      type: boolean
+                    minSize:
+                      description: The smallest volume.size of a worker.
+                      x-kubernetes-preserve-unknown-fields: true
+                  required:
+                  - name
+                  - class
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
+              caBundle:
+                type: string
+                description: PEM certificates, appended to the parent's.
+              limits:
+                description: Limits that replace the parent's.
+                properties:
+                  maxNodesTotal:
+                    description: The most that the minimums of a Shoot's workers may add up to. 0 sets no limit.
+                    x-kubernetes-preserve-unknown-fields: true
+                x-kubernetes-preserve-unknown-fields: true
+              providerConfig:
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+                description: Kept, but not used.
+            required:
+            - parent
+            type: object
+            description: The parent, and what differs from it.
+          status:
+            properties:
+              observedGeneration:
+                description: The generation of the spec that Moorage has seen and acts on.
+                format: int64
+                type: integer
+              conditions:
+                description: 'Ready: neither it, its parent nor the two merged have a fault.'
+                items:
+                  properties:
+                    type:
+                      description: What the condition is about.
+                      type: string
+                    status:
+                      description: True, False or Unknown.
+                      type: string
+                    reason:
+                      description: Why, in one word that programs can match.
+                      type: string
+                    message:
+                      description: Why, for people.
+                      type: string
+                    observedGeneration:
+                      description: The generation of the object that was judged.
+                      format: int64
+                      type: integer
+                    lastTransitionTime:
+                      description: When the status last changed.
+                      type: string
+                  required:
+                  - type
+                  - status
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              cloudProfileSpec:
+                description: The parent's spec with this one merged in, which is what its Shoots are checked against.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              shoots:
+                description: The Shoots that name this profile.
+                format: int64
+                minimum: 0
+                type: integer
+            type: object
+            description: Whether it is valid, and the merged profile.
+            x-kubernetes-preserve-unknown-fields: true
+        type: object
+        description: Extends a CloudProfile for the Shoots of one namespace.
         required:
         - spec
 ---

@@ -408,6 +408,7 @@ rules:
   - core.gardener.cloud
   resources:
   - cloudprofiles
+  - namespacedcloudprofiles
   - seeds
   - shoots
   verbs:
@@ -419,6 +420,7 @@ rules:
   - core.gardener.cloud
   resources:
   - cloudprofiles/status
+  - namespacedcloudprofiles/status
   - seeds/status
   - shoots/status
   verbs:
@@ -505,6 +507,7 @@ rules:
   - core.gardener.cloud
   resources:
   - cloudprofiles
+  - namespacedcloudprofiles
   - seeds
   - shoots
   verbs:

@@ -21,7 +21,7 @@ from tests.support.waiting import eventually
 from tests.support.yaml_cases import REFUSED, VALUES
 
 MUTANTS_A_KIND = 10**6 if os.environ.get("MOORAGE_SOAK") else 150
-JUDGED_BY_THE_OPERATOR = ("CloudProfile", "TargetScheduling", "PlacementExport")
+JUDGED_BY_THE_OPERATOR = ("CloudProfile", "NamespacedCloudProfile", "TargetScheduling", "PlacementExport")
 
 TEXTS = [
     "abcdefgh",
@@ -54,7 +54,12 @@ RULE = {"priority": 1, "serviceTargetConfigs": [{"name": "a", "namespace": "b"}]
 # What the schema alone does not tell.
 AGREED = {
     "TargetScheduling": {"rules": [RULE]},
-    "Shoot": {"maintenance": {"timeWindow": {"end": "230000+0100"}}},
+    "Shoot": {
+        "maintenance": {"timeWindow": {"end": "230000+0100"}},
+        "controlPlane": {"highAvailability": {"failureTolerance": {"type": "zone"}}, "zones": ["a"]},
+        "networking": {"ipFamilies": ["IPv4"]},
+    },
+    "NamespacedCloudProfile": {"caBundle": None},
     "CloudProfile": {
         "caBundle": None,
         "kubernetes": {"versions": [{"version": "1.2.3", "expirationDate": TEXTS[3]}, {"version": "1.3.0"}]},
@@ -144,7 +149,8 @@ def objection(api, kind, number, manifest):
         ready = eventually(lambda: condition(api.get(kind.name, name), "Ready"))
     finally:
         api.delete(kind.name, name)
-    return ready["message"] if ready["reason"] == "Invalid" else None
+    # A missing parent is no fault of the manifest by itself, and is listed after those that are.
+    return ready["message"] if ready["reason"] == "Invalid" and not ready["message"].startswith("spec.parent") else None
 
 
 @pytest.mark.parametrize("kind", CUSTOM_KINDS, ids=repr)

@@ -1,4 +1,4 @@
-"""The operator wakes by itself when a Shoot's maintenance window opens."""
+"""Shoots on a real API server: waking for the maintenance window, and fields that the schema leaves open."""
 
 from datetime import UTC, datetime, timedelta, timezone
 
@@ -38,3 +38,20 @@ def test_a_shoot_is_updated_when_its_window_opens_with_nothing_else_changing(api
     shoot = api.get("Shoot", name)
     assert shoot["spec"]["kubernetes"]["version"] == "1.34.2"
     assert datetime.fromisoformat(shoot["status"]["nextMaintenanceTime"]) == opening + timedelta(days=1)
+
+
+def test_fields_of_the_wrong_shape_are_stored_and_survive_defaulting(api):
+    """The schema describes these fields but gives them no type. Server-side apply has to cope with that too."""
+    api.create(fleet.cloud_profile(api.namespace, limits="none", machineCapabilities={"boot": 1}))
+    fleet.open_seed(api, api.namespace, api.namespace, limit=3)
+    odd = {"minimum": "two", "kubernetes": {"version": [1], "kubelet": {"kubeReserved": 3, "maxPods": 9}}}
+    shoot = fleet.shoot("odd", api.namespace, accessRestrictions={"name": "local"}, dns=["a"])
+    shoot["spec"]["provider"]["workers"][0] |= odd
+    api.apply(shoot)
+    api.wait_for("Shoot", "odd", "Scheduled", reason="Invalid")
+
+    api.apply(shoot | {"spec": shoot["spec"] | {"accessRestrictions": [], "dns": {"providers": [{"type": "x"}]}}})
+
+    spec = api.wait_for("Shoot", "odd", "Scheduled")["spec"]
+    assert spec["dns"] == {"providers": [{"type": "x"}]}
+    assert odd.items() <= spec["provider"]["workers"][0].items()

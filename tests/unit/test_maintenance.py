@@ -93,11 +93,12 @@ def test_workers_get_what_suits_them_and_one_stuck_version_holds_up_no_other():
         return {"version": version, "cri": [{"name": name} for name in cris]}
 
     rig = with_shoot()
-    publish(rig, image=[image("5.2.2", "docker", "containerd")])
-    pools = [worker("z"), worker("stuck", cri={"name": "docker"}), worker("a", cri={"name": "containerd"})]
+    gvisor = {"name": "containerd", "containerRuntimes": [{"type": "gvisor"}]}
+    publish(rig, image=[{"version": "5.2.2", "cri": [gvisor]}])
+    pools = [worker("z"), worker("stuck", cri=gvisor), worker("a", cri={"name": "containerd"})]
     rig.patch(SHOOTS, "s", workers(*pools))
     rig.settle()
-    publish(rig, "1.30.2 1.30.3", [image("6", "containerd"), image("7")])
+    publish(rig, "1.30.2 1.30.3", [image("6", "containerd"), image("7", "docker")])
     rig.wait(DAY)
     found = dict(record(rig))
     assert found.pop("failureReason").startswith("worker stuck 5.2.2")

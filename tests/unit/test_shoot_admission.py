@@ -14,7 +14,7 @@ IMAGES = [
     {"version": "4.0", "expirationDate": "2020-01-01T00:00:00Z"},
     {"version": "5.0", "cri": [GVISOR]},
     {"version": "6.0", "cri": [{"name": "containerd"}]},
-    {"version": "7.0"},
+    {"version": "7.0", "cri": [{"name": "docker", "containerRuntimes": [{"type": "kata"}]}]},
 ]
 KUBERNETES = "1.37.0:expired 1.38.1 1.38.2 1.39.0:deprecated 1.40.0 1.41.0:preview"
 W = "provider.workers[0]"
@@ -53,7 +53,7 @@ def test_defaults(rig, spec, expected):
 
 
 def test_defaulting_keeps_a_workers_unknown_fields(rig):
-    machine = {"type": "tiny", "architecture": "arm64", "image": {"providerConfig": {"a": 1}}}
+    machine = {"type": "tiny", "architecture": "amd64", "image": {"providerConfig": {"a": 1}}}
     shoot(rig, spec=workers({"name": "w", "machine": machine, "minimum": 2, "volume": {"size": "9Gi"}}))
     image = {"providerConfig": {"a": 1}, "name": "linux", "version": "7.0"}
     expected = {"name": "w", "machine": machine | {"image": image}, "minimum": 2, "volume": {"size": "9Gi"}}
@@ -68,9 +68,9 @@ def test_defaulting_keeps_a_workers_unknown_fields(rig):
         ({"provider": {"type": "aws"}, "region": "moon"}, ["provider.type", "region"]),
         *((kubernetes(it), ["kubernetes.version"]) for it in ("1.37.0", "1.37", "1.41", "1.38.3", "1.38.02")),
         (workers(worker(image="4.0")), [f"{W}.machine.image.version"]),
-        (workers(worker(image="5")), [f"{W}.machine.image.version"]),
+        (workers(worker(image="5.1")), [f"{W}.machine.image.version"]),
         (workers({"name": "w", "machine": {"type": "tiny", "image": {"name": "bsd"}}}), [f"{W}.machine.image.name"]),
-        (workers(worker(cri={"name": "docker"})), [f"{W}.machine.image.version"]),
+        (workers(worker(cri=GVISOR | {"name": "docker"})), [f"{W}.machine.image.version"]),
         (workers(worker(image="6.0", cri=GVISOR)), [f"{W}.cri"]),
         (workers(worker(machine="old", volume={"type": "tape"})), [f"{W}.machine.type", f"{W}.volume.type"]),
         (

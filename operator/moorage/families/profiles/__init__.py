@@ -1,15 +1,45 @@
 """Gardener: Shoots are checked against a CloudProfile, defaulted, placed on a Seed and kept up to date."""
 
+from collections.abc import Iterator
+
 from moorage.families.family import EDIT, Family, Right, status_of
-from moorage.families.profiles.catalogue import Catalogue
+from moorage.families.profiles import limits, merging, seeds
+from moorage.families.profiles.catalogue import catalogue_of
 from moorage.families.profiles.hooks import OFFLINE
 from moorage.families.profiles.ignored import not_honoured
+from moorage.families.profiles.lenient import malformed_fields
+from moorage.families.profiles.namespaced_model import NAMESPACED_PROFILES, NamespacedProfile
 from moorage.families.profiles.profile_model import PROFILES, Profile
 from moorage.families.profiles.reconciler import IN_USE, ProfilesReconciler
 from moorage.families.profiles.seed_model import SEEDS
-from moorage.families.profiles.shoot_model import SHOOTS
+from moorage.families.profiles.shoot_model import SHOOTS, Shoot
+from moorage.kube.faults import Fault
+from moorage.kube.objects import Resource
+from moorage.kube.plain import Json
 
 _KINDS = (PROFILES, SEEDS, SHOOTS)
+_WRITTEN = (*_KINDS, NAMESPACED_PROFILES)
+
+
+def _faults(resource: Resource) -> list[Fault]:
+    match resource:
+        case Profile():
+            return catalogue_of(resource).faults
+        case NamespacedProfile():
+            return list(merging.own_faults(resource.spec))
+        case Shoot() if fault := limits.oversized(resource):
+            return [fault]
+        case Shoot() if not resource.spec.seed_name:
+            return seeds.unreadable_restrictions(resource)
+    return []
+
+
+def _ignored_fields(body: Json) -> Iterator[Fault]:
+    yield from not_honoured(body)
+    for kind in _WRITTEN:
+        if body.get("kind") == kind.name and str(body.get("apiVersion")).startswith(f"{kind.group}/"):
+            yield from malformed_fields(kind, body)
+
 
 FAMILY = Family(
     name="profiles",
@@ -17,11 +47,12 @@ FAMILY = Family(
     demand=SHOOTS,
     target=SEEDS,
     kinds=_KINDS,
-    writes=(*status_of(*_KINDS), *(Right(kind, ("patch",)) for kind in _KINDS)),
+    optional_kinds=(NAMESPACED_PROFILES,),
+    writes=(*status_of(*_WRITTEN), *(Right(kind, ("patch",)) for kind in _WRITTEN)),
     tenant_writes=(Right(SHOOTS, EDIT),),
-    finalizers=((PROFILES, IN_USE), (SEEDS, IN_USE)),
-    ignored_fields=not_honoured,
+    finalizers=((PROFILES, IN_USE), (NAMESPACED_PROFILES, IN_USE), (SEEDS, IN_USE)),
+    ignored_fields=_ignored_fields,
     offline=OFFLINE,
     reconciler=ProfilesReconciler,
-    faults=lambda resource: Catalogue(resource).faults if isinstance(resource, Profile) else [],
+    faults=_faults,
 )

@@ -1,124 +1,257 @@
 """Defaults a Shoot and checks it against its profile. Values that passed once are not checked again."""
 
 from collections.abc import Collection, Iterator, Mapping
-from typing import Any, NamedTuple, cast
+from itertools import islice
+from typing import Any, cast
 
+from moorage.families.profiles import defaults
 from moorage.families.profiles.catalogue import Catalogue
-from moorage.families.profiles.shoot_model import Accepted, AcceptedWorker, Shoot, Worker
-from moorage.families.profiles.versions import Releases, best, minor_of, parse_version
+from moorage.families.profiles.fields import amount
+from moorage.families.profiles.releases import EXPIRED, UNAVAILABLE, Releases
+from moorage.families.profiles.shoot_model import Accepted, AcceptedWorker
+from moorage.families.profiles.versions import is_too_far_behind, minor_of, parse_version
 from moorage.kube.faults import Fault, listed
-from moorage.kube.plain import Json, merged, present
 
 _VERSION = "spec.kubernetes.version"
+_MOST_FAULTS = 100
 
 
-class Admission(NamedTuple):
-    values: Accepted
-    """The Shoot's values, with defaults."""
-    faults: list[Fault]
+def admit(values: Accepted, catalogue: Catalogue, accepted: Accepted, now: float, *, running: bool) -> list[Fault]:
+    """Fills the defaults into `values`. Those of a `running` Shoot are taken as they stand."""
+    if catalogue.parent:
+        values["parentProfile"] = catalogue.parent
+    admission = _Admission(values, catalogue, accepted, now, running)
+    faults = list(islice(admission.faults(), _MOST_FAULTS + 1))
+    if len(faults) > _MOST_FAULTS:
+        faults[-1] = Fault("spec", f"has more faults than these {_MOST_FAULTS}")
+    return faults
 
 
-def values_of(shoot: Shoot) -> Accepted:
-    """The checked fields as the spec has them."""
-    values = present(
-        cloudProfile=shoot.profile_name,
-        providerType=shoot.spec.provider.type,
-        region=shoot.spec.region,
-        kubernetesVersion=shoot.spec.kubernetes.version,
-        workers=[_worker_values(worker) for worker in shoot.spec.provider.workers],
-    )
-    return cast(Accepted, values)
+def was_accepted_under(accepted: Accepted, catalogue: Catalogue) -> bool:
+    """A parent and its children count as one profile."""
+    name, parent = accepted.get("cloudProfile"), accepted.get("parentProfile")
+    same_child = bool(parent and catalogue.parent) and name == catalogue.name
+    return same_child or (parent or name) == (catalogue.parent or catalogue.name)
 
 
-def _worker_values(worker: Worker) -> Json:
-    image, cri = worker["machine"].get("image", {}), worker.get("cri")
-    return present(
-        name=worker["name"],
-        machineType=worker["machine"]["type"],
-        imageName=image.get("name"),
-        imageVersion=image.get("version"),
-        volumeType=worker.get("volume", {}).get("type"),
-        zones=worker.get("zones"),
-        cri=cri and cri["name"],
-        containerRuntimes=cri and sorted(runtime["type"] for runtime in cri.get("containerRuntimes", ())),
-    )
+class _Admission:
+    """`accepted` and `earlier` bound the steps that versions take. `passed` is the same, unless the profile is
+    another: the values that need no check."""
 
+    def __init__(self, values: Accepted, catalogue: Catalogue, accepted: Accepted, now: float, running: bool) -> None:
+        self.values = values
+        self.catalogue = catalogue
+        self.accepted = accepted
+        self.passed: Accepted = accepted if was_accepted_under(accepted, catalogue) else {}
+        self.now = now
+        self.running = running
 
-def spec_patch(shoot: Shoot, values: Accepted) -> Json:
-    """What must change in the spec for it to have these versions and images."""
-    patch: Json = {}
-    if values["kubernetesVersion"] != shoot.spec.kubernetes.version:
-        patch["kubernetes"] = {"version": values["kubernetesVersion"]}
-    workers = [
-        merged(worker, {"machine": {"image": {"name": wanted["imageName"], "version": wanted["imageVersion"]}}})
-        for worker, wanted in zip(shoot.spec.provider.workers, values.get("workers", ()), strict=True)
-    ]
-    if workers != shoot.spec.provider.workers:
-        patch["provider"] = {"workers": workers}
-    return patch
+    def faults(self) -> Iterator[Fault]:
+        values, offer = self.values, self.catalogue.kubernetes
+        if not self.running:
+            yield from self._location()
+        asked, earlier_version = values.get("kubernetesVersion"), self.accepted.get("kubernetesVersion")
+        version = defaults.kubernetes_version(asked, earlier_version, offer, self.now)
+        if version is None:
+            yield self._no_default(_VERSION, asked)
+        else:
+            values["kubernetesVersion"] = version
+            if not self.running and _is_new(values, self.passed, "kubernetesVersion"):
+                yield from self._version(_VERSION, version, offer, earlier_version)
+                yield from _step(_VERSION, version, earlier_version, one_minor=True)
 
+        same_setting = not _is_new(values, self.passed, "kubernetesVersion", "region")
+        earlier_workers = {worker.get("name"): worker for worker in self.accepted.get("workers", ())}
+        for index, worker in enumerate(values.get("workers", ())):
+            path = f"spec.provider.workers[{index}]"
+            earlier = (earlier_workers.get(worker["name"]) or AcceptedWorker()).copy()
+            unresolved = list(self._worker_defaults(path, worker, earlier, version))
+            yield from unresolved
+            if not self.running and not (same_setting and worker == earlier):
+                passed: AcceptedWorker = earlier if self.passed else {}
+                if "imageVersion" in worker:
+                    yield from self._image(path, worker, earlier, passed, version)
+                if version and not any(it.field.endswith("kubernetes.version") for it in unresolved):
+                    yield from self._worker_kubernetes(f"{path}.kubernetes.version", worker, earlier, passed)
+                yield from self._hardware(path, worker, passed)
+                yield from self._sizes(path, worker, passed)
+        if not self.running:
+            yield from self._node_limit()
 
-def is_all_accepted(shoot: Shoot, accepted: Accepted) -> bool:
-    values = values_of(shoot)
-    same_workers = all(worker in accepted.get("workers", ()) for worker in values.get("workers", ()))
-    return same_workers and {**values, "workers": None} == {**accepted, "workers": None}
+    # The Shoot
 
+    def _location(self) -> Iterator[Fault]:
+        values, passed, catalogue = self.values, self.passed, self.catalogue
+        if _is_new(values, passed, "providerType"):
+            yield from _choice("spec.provider.type", values.get("providerType"), [catalogue.type])
+        if new_region := _is_new(values, passed, "region"):
+            yield from _choice("spec.region", values.get("region"), catalogue.regions)
+        for index, name in enumerate(values.get("accessRestrictions", ())):
+            if new_region or name not in passed.get("accessRestrictions", ()):
+                offered = catalogue.access_restrictions.get(values.get("region", ""), ())
+                yield from _choice(f"spec.accessRestrictions[{index}]", name, offered)
+        pins = "controlPlaneZones" in values and _is_new(values, passed, "controlPlaneZones")
+        if pins and not catalogue.allows_zone_pinning:
+            yield Fault("spec.controlPlane.zones", "needs controlPlane.allowZonePinning in the profile")
 
-def admit(shoot: Shoot, catalogue: Catalogue, accepted: Accepted, now: float) -> Admission:
-    values = values_of(shoot)
-    earlier_workers = {worker.get("name"): worker for worker in accepted.get("workers", ())}
-    same_profile = accepted.get("cloudProfile") == catalogue.name
-    trusted: Accepted = accepted if same_profile else {}
+    def _node_limit(self) -> Iterator[Fault]:
+        if (most := self.catalogue.max_nodes) and (minimums := _minimums(self.values)) != _minimums(self.passed):
+            total = sum(minimums.values())
+            if total > most:
+                message = f"their minimums add up to {total}, and the profile's limits.maxNodesTotal is {most}"
+                yield Fault("spec.provider.workers", message)
 
-    faults: list[Fault] = []
-    if _is_new(values, trusted, "providerType"):
-        faults += _choice("spec.provider.type", values.get("providerType"), [catalogue.type])
-    if _is_new(values, trusted, "region"):
-        faults += _choice("spec.region", values.get("region"), catalogue.regions)
-    if unresolved := _default_kubernetes(values, accepted, catalogue.kubernetes, now):
-        faults.append(unresolved)
-    elif _is_new(values, trusted, "kubernetesVersion"):
-        faults += _version(_VERSION, values["kubernetesVersion"], catalogue.kubernetes, now)
-        faults += _step(values["kubernetesVersion"], accepted.get("kubernetesVersion"))
-    for index, worker in enumerate(values.get("workers", ())):
-        path = f"spec.provider.workers[{index}]"
-        earlier = earlier_workers.get(worker.get("name")) or AcceptedWorker()
-        _default_image(worker, earlier, catalogue, now)
-        passed: AcceptedWorker = earlier if same_profile else {}
-        faults += _image(path, worker, passed, catalogue, now)
-        faults += _hardware(path, worker, passed, catalogue, shoot.spec.region, _is_new(values, trusted, "region"))
-    return Admission(values, faults)
+    # Versions
+
+    def _no_default(self, path: str, asked: str | None) -> Fault:
+        what = f'version of "{asked}"' if asked else "version"
+        allowed = listed(self.catalogue.kubernetes.usable(self.now))
+        return Fault(path, f"no {what} can be the default; allowed: {allowed}")
+
+    def _version(self, path: str, text: str, offer: Releases, earlier: str | None) -> Iterator[Fault]:
+        release = offer.by_text.get(text)
+        classification = release.classification(self.now) if release else None
+        if release and classification == EXPIRED and earlier and release.version >= parse_version(earlier):
+            return  # the way up may lead through expired versions
+        if why := {None: "is not on offer", EXPIRED: "has expired", UNAVAILABLE: "is unavailable"}.get(classification):
+            yield Fault(path, f'"{text}" {why}; allowed: {listed(offer.usable(self.now))}')
+
+    def _worker_defaults(
+        self, path: str, worker: AcceptedWorker, earlier: AcceptedWorker, shoot_version: str | None
+    ) -> Iterator[Fault]:
+        catalogue, asked = self.catalogue, worker.get("kubernetesVersion")
+        if asked and not defaults.is_complete(asked):
+            accepted = earlier.get("kubernetesVersion")
+            # A bare minor that is in use already is completed if it can be, and is no fault.
+            in_use = self.running or asked == accepted
+            limit = shoot_version if in_use else None
+            if version := defaults.kubernetes_version(asked, accepted, catalogue.kubernetes, self.now, limit):
+                worker["kubernetesVersion"] = version
+                if in_use:
+                    earlier["kubernetesVersion"] = version
+            elif not in_use:
+                yield self._no_default(f"{path}.kubernetes.version", asked)
+        defaults.fill_image(worker, earlier, catalogue, shoot_version, self.now)
+        if "imageVersion" not in worker:
+            name = worker["imageName"]
+            yield from _choice(f"{path}.machine.image.name", name, catalogue.images)
+            if offer := catalogue.images.get(name):
+                what = f"{name} has no version that suits {path}{'.cri' * ('cri' in worker)} and can be the default"
+                yield Fault(f"{path}.machine.image.version", f"{what}; on offer: {listed(offer.usable(self.now))}")
+
+    def _worker_kubernetes(
+        self, path: str, worker: AcceptedWorker, earlier: AcceptedWorker, passed: AcceptedWorker
+    ) -> Iterator[Fault]:
+        own, shoots = worker.get("kubernetesVersion"), self.values["kubernetesVersion"]
+        before = earlier.get("kubernetesVersion", self.accepted.get("kubernetesVersion")) if earlier else None
+        is_new = _is_new(worker, passed, "kubernetesVersion")
+        if own and is_new:
+            yield from self._version(path, own, self.catalogue.kubernetes, before)
+        if own and (is_new or _is_new(self.values, self.passed, "kubernetesVersion")):
+            if parse_version(own) > parse_version(shoots):
+                yield Fault(path, f'"{own}" is above the Shoot\'s {shoots}')
+            elif is_too_far_behind(own, shoots):
+                yield Fault(path, f'"{own}" is over three minors below the Shoot\'s {shoots}')
+        # A worker that has always followed the Shoot takes the Shoot's step, which is checked there.
+        if is_new and (own or "kubernetesVersion" in earlier):
+            yield from _step(path, own or shoots, before, one_minor=worker.get("inPlace", False))
+
+    def _image(
+        self, path: str, worker: AcceptedWorker, earlier: AcceptedWorker, passed: AcceptedWorker, kubelet: str | None
+    ) -> Iterator[Fault]:
+        catalogue, name, version = self.catalogue, worker["imageName"], worker["imageVersion"]
+        offer, before = catalogue.images.get(name), defaults.accepted_image_version(worker, earlier)
+        release = offer.by_text.get(version) if offer else None
+        if is_new := _is_new(worker, passed, "imageName", "imageVersion"):
+            yield from _choice(f"{path}.machine.image.name", name, catalogue.images)
+            if offer:
+                yield from self._version(f"{path}.machine.image.version", version, offer, before)
+            if release is None:
+                return
+
+        needs = defaults.replacing(catalogue.needs(worker, kubelet), before if before != version else None)
+        new_cri = "cri" in worker and (is_new or _is_new(worker, passed, "cri", "containerRuntimes"))
+        if new_cri and not (release and needs.has_runtimes(release.features)):
+            wanted = "+".join([worker["cri"], *needs.runtimes])
+            offered = ["+".join([cri, *sorted(more)]) for cri, more in (release.features.runtimes if release else ())]
+            yield Fault(f"{path}.cri", f'{name} {version} does not have "{wanted}"; allowed: {listed(offered)}')
+
+        new_kubelet = needs.kubelet != passed.get("kubernetesVersion", self.passed.get("kubernetesVersion"))
+        if not (is_new or new_kubelet or _is_new(worker, passed, "machineType", "architecture", "inPlace")):
+            return
+        if release is None:
+            old, new = catalogue.architecture(passed), catalogue.architecture(worker)
+            why = f"is no longer on offer, so it cannot go from {old} to {new}" if old and new and old != new else ""
+        elif needs.in_place and earlier and before is None:
+            why = "cannot replace another image in place"
+        elif needs.replaces and release.version <= needs.replaces:
+            why = f"cannot replace {before} in place, as it is not higher"
+        else:
+            why = needs.mismatch(release.features)
+        if why:
+            yield Fault(f"{path}.machine.image", f"{name} {version} {why}")
+
+    # Machines, disks and zones
+
+    def _hardware(self, path: str, worker: AcceptedWorker, passed: AcceptedWorker) -> Iterator[Fault]:
+        catalogue, names = self.catalogue, worker.get("zones", [])
+        offered = catalogue.regions.get(self.values.get("region", ""), {})
+        zones = {name: offered[name] for name in names if name in offered}
+        new_zones = _is_new(self.values, self.passed, "region") or _is_new(worker, passed, "zones")
+        for key, field, usable, lacking in (
+            ("machineType", "machine", catalogue.machine_types, {name: it.machine_types for name, it in zones.items()}),
+            ("volumeType", "volume", catalogue.volume_types, {name: it.volume_types for name, it in zones.items()}),
+        ):
+            value = cast(str | None, worker.get(key))
+            if value is None:
+                continue
+            if is_new := _is_new(worker, passed, key):
+                yield from _choice(f"{path}.{field}.type", value, usable)
+            if (is_new or new_zones) and (without := [zone for zone, types in lacking.items() if value in types]):
+                excluded = frozenset[str]().union(*lacking.values())
+                allowed = listed([it for it in usable if it not in excluded])
+                message = f'"{value}" is unavailable in {listed(without)}; allowed: {allowed}'
+                yield Fault(f"{path}.{field}.type", message)
+
+        machine, wanted = catalogue.machines.get(worker["machineType"]), worker.get("architecture")
+        differs = wanted and machine and machine.architecture != wanted
+        if machine and differs and _is_new(worker, passed, "machineType", "architecture"):
+            yield Fault(f"{path}.machine.type", f'"{worker["machineType"]}" is {machine.architecture}, not {wanted}')
+        for index, zone in enumerate(names if new_zones else ()):
+            if zone not in names[:index]:
+                yield from _choice(f"{path}.zones[{index}]", zone, offered)
+            elif _is_new(worker, passed, "zones"):
+                yield Fault(f"{path}.zones[{index}]", f'"{zone}" is listed twice')
+
+    def _sizes(self, path: str, worker: AcceptedWorker, passed: AcceptedWorker) -> Iterator[Fault]:
+        name, size = worker["machineType"], worker.get("volumeSize")
+        machine = self.catalogue.machines.get(name)
+        if size and _is_new(worker, passed, "volumeSize", "volumeType", "machineType"):
+            type_ = worker.get("volumeType", "")
+            volume, storage = self.catalogue.volumes.get(type_), machine.offered.storage if machine else None
+            for whose, least in (
+                (f"volume type {type_}", volume and volume.min_size),
+                (f"machine type {name}", storage and storage.type == type_ and storage.min_size),
+            ):
+                if least and amount(size) < amount(least):
+                    yield Fault(f"{path}.volume.size", f'"{size}" is below {least}, the minSize of {whose}')
+        reserves = "reservedCpu" in worker or "reservedMemory" in worker
+        if machine and reserves and _is_new(worker, passed, "reservedCpu", "reservedMemory", "machineType"):
+            for what, reserved, whole in (
+                ("cpu", worker.get("reservedCpu"), machine.offered.cpu),
+                ("memory", worker.get("reservedMemory"), machine.offered.memory),
+            ):
+                if reserved and amount(reserved) >= amount(whole):
+                    message = f'kubeReserved.{what} "{reserved}" must be below the {whole} of machine type {name}'
+                    yield Fault(f"{path}.kubernetes.kubelet", message)
 
 
 def _is_new(values: Mapping[str, Any], passed: Mapping[str, Any], *names: str) -> bool:
     return not passed or any(values.get(name) != passed.get(name) for name in names)
 
 
-def _default_kubernetes(values: Accepted, accepted: Accepted, offer: Releases, now: float) -> Fault | None:
-    asked, earlier = values.get("kubernetesVersion"), accepted.get("kubernetesVersion")
-    if asked and asked.count(".") > 1:
-        return None
-    if earlier and (not asked or minor_of(earlier) == minor_of(asked)):
-        values["kubernetesVersion"] = earlier
-        return None
-    candidates = [it for it in offer.highest_first if not asked or it.minor == minor_of(asked)]
-    if chosen := best(candidates, now):
-        values["kubernetesVersion"] = chosen.text
-        return None
-    what = f'version of "{asked}"' if asked else "version"
-    return Fault(_VERSION, f"no {what} can be the default; allowed: {listed(offer.usable(now))}")
-
-
-def _default_image(worker: AcceptedWorker, earlier: AcceptedWorker, catalogue: Catalogue, now: float) -> None:
-    name = worker.setdefault("imageName", earlier.get("imageName") or next(iter(catalogue.images), ""))
-    if "imageVersion" in worker:
-        return
-    if name == earlier.get("imageName") and "imageVersion" in earlier:
-        worker["imageVersion"] = earlier["imageVersion"]
-    elif name in catalogue.images:
-        suitable = (release for release in catalogue.images[name].highest_first if release.suits(worker))
-        if chosen := best(suitable, now):
-            worker["imageVersion"] = chosen.text
+def _minimums(values: Accepted) -> dict[str | None, int]:
+    return {worker.get("name"): worker["minimum"] for worker in values.get("workers", ()) if "minimum" in worker}
 
 
 def _choice(path: str, value: str | None, allowed: Collection[str]) -> Iterator[Fault]:
@@ -126,75 +259,10 @@ def _choice(path: str, value: str | None, allowed: Collection[str]) -> Iterator[
         yield Fault(path, f'"{value}" is not on offer; allowed: {listed(allowed)}')
 
 
-def _version(path: str, text: str, offer: Releases, now: float) -> Iterator[Fault]:
-    release = offer.by_text.get(text)
-    if release is None or release.is_expired(now):
-        why = "has expired" if release else "is not on offer"
-        yield Fault(path, f'"{text}" {why}; allowed: {listed(offer.usable(now))}')
-
-
-def _step(text: str, earlier: str | None) -> Iterator[Fault]:
+def _step(path: str, text: str, earlier: str | None, *, one_minor: bool) -> Iterator[Fault]:
     if earlier is None:
         return
     major, minor = minor_of(earlier)
-    if parse_version(text) < parse_version(earlier) or minor_of(text) > (major, minor + 1):
-        yield Fault(_VERSION, f'"{text}" cannot follow {earlier}; allowed: from that up to {major}.{minor + 1}')
-
-
-def _image(
-    path: str, worker: AcceptedWorker, passed: AcceptedWorker, catalogue: Catalogue, now: float
-) -> Iterator[Fault]:
-    name, version = worker["imageName"], worker.get("imageVersion")
-    offer = catalogue.images.get(name)
-    release = offer.by_text.get(version or "") if offer else None
-    if version is None or _is_new(worker, passed, "imageName", "imageVersion"):
-        if offer is None:
-            yield from _choice(f"{path}.machine.image.name", name, catalogue.images)
-        elif version is None:
-            suiting = f" that suits {path}.cri" if "cri" in worker else ""
-            message = f"{name} has no version{suiting} that can be the default; on offer: {listed(offer.usable(now))}"
-            yield Fault(f"{path}.machine.image.version", message)
-        else:
-            yield from _version(f"{path}.machine.image.version", version, offer, now)
-        if release is None:
-            return
-    elif not _is_new(worker, passed, "cri", "containerRuntimes"):
-        return
-    if "cri" in worker and not (release and release.suits(worker)):
-        wanted = "+".join([worker["cri"], *worker.get("containerRuntimes", ())])
-        offered = ["+".join([cri, *sorted(more)]) for cri, more in (release.runtimes if release else {}).items()]
-        yield Fault(f"{path}.cri", f'{name} {version} does not have "{wanted}"; allowed: {listed(offered)}')
-
-
-def _hardware(
-    path: str,
-    worker: AcceptedWorker,
-    passed: AcceptedWorker,
-    catalogue: Catalogue,
-    region: str,
-    new_region: bool,
-) -> Iterator[Fault]:
-    offered = catalogue.regions.get(region, {})
-    zones = [offered[name] for name in dict.fromkeys(worker.get("zones", ())) if name in offered]
-    new_zones = new_region or _is_new(worker, passed, "zones")
-    for key, field, usable, lacking in (
-        (
-            "machineType",
-            "machine",
-            catalogue.machine_types,
-            {z.name: z.unavailable_machine_types for z in zones},
-        ),
-        ("volumeType", "volume", catalogue.volume_types, {z.name: z.unavailable_volume_types for z in zones}),
-    ):
-        value = cast(str | None, worker.get(key))
-        if value is None:
-            continue
-        is_new = _is_new(worker, passed, key)
-        if is_new:
-            yield from _choice(f"{path}.{field}.type", value, usable)
-        if (is_new or new_zones) and (without := [zone for zone, types in lacking.items() if value in types]):
-            allowed = listed([it for it in usable if not any(it in types for types in lacking.values())])
-            yield Fault(f"{path}.{field}.type", f'"{value}" is unavailable in {listed(without)}; allowed: {allowed}')
-    if new_zones:
-        for index, zone in enumerate(worker.get("zones", ())):
-            yield from _choice(f"{path}.zones[{index}]", zone, offered)
+    if parse_version(text) < parse_version(earlier) or (one_minor and minor_of(text) > (major, minor + 1)):
+        limit = f" to {major}.{minor + 1}" if one_minor else ""
+        yield Fault(path, f'"{text}" cannot follow {earlier}; allowed: from that up{limit}')

@@ -3,36 +3,56 @@
 import ipaddress
 import re
 from dataclasses import field
-from functools import lru_cache
-from typing import Annotated, NotRequired
+from typing import Annotated, Any, NotRequired
 
-from pydantic import with_config
+from pydantic import AfterValidator, with_config
 from typing_extensions import TypedDict
 
 from moorage.kube.labels import LabelSelector
+from moorage.kube.quantities import nanos
 from moorage.kube.schema import ROUND_TRIP, Rule, Schema, Text, keyed_by, model, one_of
 
 API = "core.gardener.cloud/v1beta1"
 OLDER_VERSIONS = ("v1alpha1",)
 
 _IDENTIFIERS = r"[0-9A-Za-z-]+(\.[0-9A-Za-z-]+)*"
-ImageVersion = Annotated[
-    str, Schema(pattern=rf"^v?[0-9]+(\.[0-9]+){{0,2}}(-{_IDENTIFIERS})?(\+{_IDENTIFIERS})?$", maxLength=256)
-]
+IMAGE_VERSION = rf"^v?[0-9]+(\.[0-9]+){{0,2}}(-{_IDENTIFIERS})?(\+{_IDENTIFIERS})?$"
+ImageVersion = Annotated[str, Schema(pattern=IMAGE_VERSION, maxLength=256)]
+
+_QUANTITY = re.compile(r"\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,3})?")
+
+
+def _check_quantity(value: Any) -> Any:
+    if type(value) not in (str, int, float) or not _QUANTITY.fullmatch(str(value)):
+        raise ValueError("must be a quantity, such as 20Gi")
+    return value
+
+
+CheckedQuantity = Annotated[Any, AfterValidator(_check_quantity)]
+
+
+def amount(quantity: Any) -> int:
+    """In billionths. It goes round the shared cache, which must not keep what tenants write."""
+    try:
+        return nanos.__wrapped__(quantity)
+    except ValueError:
+        return 0  # stored under a looser schema
+
 
 Network = ipaddress.IPv4Network | ipaddress.IPv6Network
 
 
-@lru_cache(maxsize=4096)
 def parse_network(cidr: str | None) -> Network | None:
     """As strict as CEL's `isCIDR`, which takes no netmask, zone or IPv4 address dressed as IPv6."""
     if not cidr or not re.fullmatch(r"[0-9A-Fa-f:.]+/(0|[1-9][0-9]{0,2})", cidr):
         return None
     try:
-        interface = ipaddress.ip_interface(cidr)
+        if ":" not in cidr:
+            return ipaddress.IPv4Network(cidr, strict=False)
+        interface = ipaddress.IPv6Interface(cidr)
     except ValueError:
         return None
-    return None if getattr(interface.ip, "ipv4_mapped", None) else interface.network
+    return None if interface.ip.ipv4_mapped else interface.network
 
 
 Cidr = Annotated[
@@ -40,6 +60,21 @@ Cidr = Annotated[
     Schema(maxLength=64),
     Rule("isCIDR(self)", "must be a CIDR, such as 10.0.0.0/16", lambda cidr: parse_network(cidr) is not None),
 ]
+
+
+def _check_cidr(cidr: str) -> str:
+    if len(cidr) > 64 or parse_network(cidr) is None:
+        raise ValueError("must be a CIDR, such as 10.0.0.0/16")
+    return cidr
+
+
+CheckedCidr = Annotated[str, AfterValidator(_check_cidr)]
+
+
+@with_config(ROUND_TRIP)
+class AccessRestriction(TypedDict):
+    name: str
+    """The restriction, such as eu-access-only."""
 
 
 @model

@@ -46,22 +46,6 @@ _SHOOT = FieldNames(
         **dict.fromkeys(_KUBELETS, _KUBELET_FIELDS),
         **dict.fromkeys(_RESERVED, "cpu ephemeralStorage memory pid"),
     },
-    undescribed={
-        "spec": "accessRestrictions controlPlane dns schedulerName",
-        "spec.accessRestrictions[]": "name",
-        "spec.controlPlane": "highAvailability zones",
-        "spec.controlPlane.highAvailability": "failureTolerance",
-        "spec.controlPlane.highAvailability.failureTolerance": "type",
-        "spec.dns": "domain",
-        "spec.kubernetes": "kubelet",
-        "spec.networking": "ipFamilies",
-        _WORKER: "kubernetes minimum updateStrategy",
-        f"{_WORKER}.kubernetes": "kubelet version",
-        f"{_WORKER}.machine": "architecture",
-        f"{_WORKER}.volume": "size",
-        **dict.fromkeys(_KUBELETS, "kubeReserved"),
-        **dict.fromkeys(_RESERVED, "cpu memory"),
-    },
 )
 _SEED = FieldNames(
     upstream={
@@ -78,16 +62,6 @@ _SEED = FieldNames(
             dependencyWatchdog excessCapacityReservation loadBalancerServices ownerChecks scheduling shootDNS
             topologyAwareRouting verticalPodAutoscaler zoneSelection
         """,
-    },
-    undescribed={
-        "spec": "accessRestrictions backup dns",
-        "spec.accessRestrictions[]": "name",
-        "spec.dns": "defaults internal",
-        "spec.dns.defaults[]": "domain",
-        "spec.dns.internal": "domain",
-        "spec.provider": "zones",
-        "spec.settings": "zoneSelection",
-        "spec.settings.zoneSelection": "mode",
     },
 )
 

@@ -4,10 +4,13 @@ The spec and the status cannot be written together, and the spec alone may show 
 run makes acceptable. So a run is first stored as `status.pendingMaintenance`, which tenants cannot write.
 """
 
-from collections.abc import Callable
-from typing import cast
+from collections.abc import Iterator
+from typing import NamedTuple, cast
 
 from moorage.families.profiles.catalogue import Catalogue
+from moorage.families.profiles.defaults import replacing
+from moorage.families.profiles.images import Needs
+from moorage.families.profiles.releases import DEPRECATED, EXPIRED, SUPPORTED, Release, Releases
 from moorage.families.profiles.shoot_model import (
     Accepted,
     AcceptedWorker,
@@ -15,12 +18,14 @@ from moorage.families.profiles.shoot_model import (
     PendingMaintenance,
     Shoot,
 )
-from moorage.families.profiles.versions import Release, Releases, best, minor_of, parse_version
+from moorage.families.profiles.versions import is_too_far_behind, minor_of, parse_version
 from moorage.families.profiles.window import Window, between, default_window
 from moorage.kube.plain import present
 from moorage.kube.times import parse_time
 
 OPERATION = "gardener.cloud/operation"
+_AUTO = "auto"
+_NO_TARGET = "the profile has no version that it can move to"
 _NUMBERS_KEPT = {"patch": 2, "minor": 1, "major": 0}
 
 
@@ -40,18 +45,20 @@ def is_due(shoot: Shoot, last: MaintenanceRecord, now: float) -> bool:
 
 
 def changes_versions(run: PendingMaintenance) -> bool:
-    return "kubernetesVersion" in run or "imageVersions" in run
+    return "kubernetesVersion" in run or "imageVersions" in run or "workerKubernetesVersions" in run
 
 
 def with_versions(values: Accepted, run: PendingMaintenance) -> Accepted:
     result = values.copy()
     if "kubernetesVersion" in run:
         result["kubernetesVersion"] = run["kubernetesVersion"]
-    if (versions := run.get("imageVersions")) and "workers" in values:
-        result["workers"] = [
-            {**worker, "imageVersion": versions[worker["name"]]} if worker.get("name") in versions else worker
-            for worker in values["workers"]
-        ]
+    if "workers" in values:
+        result["workers"] = [worker.copy() for worker in values["workers"]]
+        for worker in result["workers"]:
+            if version := run.get("imageVersions", {}).get(worker.get("name", "")):
+                worker["imageVersion"] = version
+            if version := run.get("workerKubernetesVersions", {}).get(worker.get("name", "")):
+                worker["kubernetesVersion"] = version
     return result
 
 
@@ -60,78 +67,147 @@ def is_carried_out(run: PendingMaintenance, shoot: Shoot, values: Accepted) -> b
     return with_versions(values, run) == values if changes_versions(run) else not is_requested(shoot)
 
 
+class _Update(NamedTuple):
+    """What a run does with one version."""
+
+    label: str
+    old: str
+    cause: str
+    new: str | None = None
+    failure: str = ""
+
+    @property
+    def result(self) -> str:
+        return self.new or self.old
+
+    def failing(self, reason: str) -> "_Update":
+        return self._replace(new=None, failure=reason)
+
+    def to(self, target: Release | None) -> "_Update":
+        if self.cause != _AUTO:
+            return self._replace(new=target.text) if target else self.failing(_NO_TARGET)
+        return self._replace(new=target.text) if target and target.version != parse_version(self.old) else self
+
+
 def plan_run(shoot: Shoot, values: Accepted, catalogue: Catalogue, now: float) -> PendingMaintenance:
     """Empty if the run would neither change nor fail anything."""
-    auto = shoot.spec.maintenance.auto_update
-    done: list[str] = []
-    stuck: list[str] = []
+    auto, workers, current = shoot.spec.maintenance.auto_update, values.get("workers", ()), values["kubernetesVersion"]
+    wants_kubernetes = auto is None or bool(auto.kubernetes_version)
+    wants_images = auto is None or auto.machine_image_version is not False
 
-    def update(
-        label: str, text: str, offer: Releases | None, wanted: bool, pick: Callable[[bool], Release | None]
-    ) -> str:
-        release = offer.by_text.get(text) if offer else None
-        cause = "unlisted" if release is None else "expired" if release.is_expired(now) else "auto"
-        forced = cause != "auto"
-        target = pick(forced) if forced or wanted else None
-        if target and (forced or target.version != parse_version(text)):
-            done.append(f"{label} {text} -> {target.text} ({cause})")
-            return target.text
-        if forced:
-            stuck.append(f"{label} {text} is {cause}, and the profile has no version that it can move to")
-        return ""
+    # 1. Images, by the Kubernetes versions before the run.
+    images = {it["name"]: _update_image(it, catalogue, current, now, wanted=wants_images) for it in workers}
 
-    def update_image(worker: AcceptedWorker) -> str:
-        return update(
-            f"worker {worker['name']}",
-            worker["imageVersion"],
-            catalogue.images.get(worker["imageName"]),
-            auto is None or auto.machine_image_version is not False,
-            lambda forced: _image_target(worker, catalogue, now, forced=forced),
-        )
+    def refusal(worker: AcceptedWorker, version: str) -> str:
+        name, image = worker["imageName"], images[worker["name"]].result
+        release = catalogue.images[name].by_text.get(image) if name in catalogue.images else None
+        if release is None or release.features.admits_kubelet(version):
+            return ""
+        return f"{name} {image} on worker {worker['name']} has a kubeletVersionConstraint that refuses {version}"
 
-    current = values["kubernetesVersion"]
-    kubernetes = update(
-        "kubernetes",
-        current,
-        catalogue.kubernetes,
-        auto is None or bool(auto.kubernetes_version),
-        lambda forced: _kubernetes_target(current, catalogue.kubernetes, now, forced=forced),
-    )
-    images = {worker["name"]: version for worker in values.get("workers", ()) if (version := update_image(worker))}
+    def update_workers(ceiling: str) -> Iterator[tuple[str, _Update]]:
+        for worker in workers:
+            if own := worker.get("kubernetesVersion"):
+                label = f"worker {worker['name']} kubernetes"
+                update = _capped(_update_kubernetes(label, own, catalogue, now, wanted=wants_kubernetes), ceiling)
+                reason = update.new and refusal(worker, update.new)
+                yield worker["name"], update.failing(reason) if reason else update
+
+    def obstacles(version: str) -> Iterator[str]:
+        for worker in workers:
+            if worker["name"] not in pools:
+                yield refusal(worker, version)
+            elif is_too_far_behind(pools[worker["name"]].result, version):
+                yield f"{version} would leave worker {worker['name']} over three minors behind"
+
+    # 2. The Shoot's Kubernetes, and up to that the workers' own.
+    kubernetes = _update_kubernetes("kubernetes", current, catalogue, now, wanted=wants_kubernetes)
+    pools = dict(update_workers(kubernetes.result))
+
+    # 3. If a worker cannot live with the Shoot's new version, the Shoot keeps its old one.
+    if kubernetes.new and (obstacle := next(filter(None, obstacles(kubernetes.new)), "")):
+        kubernetes = kubernetes.failing(obstacle)
+        pools = dict(update_workers(current))
+
+    updates = [kubernetes, *(it for name, image in images.items() for it in (pools.get(name), image) if it)]
+    done = [f"{it.label} {it.old} -> {it.new} ({it.cause})" for it in updates if it.new]
+    stuck = [
+        f"{it.label} {it.old} is {'due for an update' if it.cause == _AUTO else it.cause}, and {it.failure}"
+        for it in updates
+        if it.failure
+    ]
     if not done and not stuck:
         return {}
     record = present(
-        state="Failed" if stuck else "Succeeded",
-        description="; ".join(done),
-        failureReason="; ".join(stuck),
+        state="Failed" if stuck else "Succeeded", description="; ".join(done), failureReason="; ".join(stuck)
     )
-    return cast(PendingMaintenance, present(kubernetesVersion=kubernetes, imageVersions=images, record=record))
+    run = present(
+        kubernetesVersion=kubernetes.new,
+        imageVersions={name: it.new for name, it in images.items() if it.new},
+        workerKubernetesVersions={name: it.new for name, it in pools.items() if it.new},
+        record=record,
+    )
+    return cast(PendingMaintenance, run)
 
 
-def _kubernetes_target(current: str, offer: Releases, now: float, *, forced: bool) -> Release | None:
-    major, minor = minor_of(current)
-    patches = (it for it in offer.highest_first if it.minor == (major, minor) and it.version >= parse_version(current))
-    target = best(patches, now)
-    if target or not forced:
+def _cause(release: Release | None, now: float) -> str:
+    return "unlisted" if release is None else EXPIRED if release.classification(now) == EXPIRED else _AUTO
+
+
+def _update_kubernetes(label: str, current: str, catalogue: Catalogue, now: float, *, wanted: bool) -> _Update:
+    offer = catalogue.kubernetes
+    update = _Update(label, current, _cause(offer.by_text.get(current), now))
+    if update.cause == _AUTO and not wanted:
+        return update
+    version = parse_version(current)
+    target = offer.best(offer.span(version[:2], at_least=version), now)
+    if target is None and update.cause != _AUTO:
+        following = offer.span((version.major, version.minor + 1))
+        target = offer.best(following, now) or offer.highest_expired(following, now)
+    return update.to(target)
+
+
+def _capped(update: _Update, ceiling: str) -> _Update:
+    if update.new is None or parse_version(update.new) <= parse_version(ceiling):
+        return update
+    if parse_version(update.old) < parse_version(ceiling):
+        return update._replace(new=ceiling)
+    return update.failing("" if update.cause == _AUTO else f"it cannot go above the Shoot's {ceiling}")
+
+
+def _update_image(
+    worker: AcceptedWorker, catalogue: Catalogue, shoot_version: str, now: float, *, wanted: bool
+) -> _Update:
+    current, offer = worker["imageVersion"], catalogue.images.get(worker["imageName"])
+    release = offer.by_text.get(current) if offer else None
+    update = _Update(f"worker {worker['name']}", current, _cause(release, now))
+    if offer is None:
+        return update.to(None)
+    needs = catalogue.needs(worker, shoot_version)
+    if not needs.architectures:
+        # Its machine type has left the profile, so only a version for every architecture that it may have is safe.
+        needs = needs._replace(architectures=release.features.architectures if release else offer.architectures)
+    if release and update.cause == _AUTO and not needs.are_met_by(release.features):
+        update = update._replace(cause="unsuitable")
+    forced = update.cause != _AUTO
+    if not forced and not wanted:
+        return update
+    own = minor_of(current)[: _NUMBERS_KEPT.get(catalogue.update_strategies[worker["imageName"]], 0)]
+    target = _image_target(offer, current, own, replacing(needs, current), now, forced=forced)
+    # An in-place worker's search leaves out its present version, which beats a deprecated one.
+    if target and release and not forced and target.classification(now) == DEPRECATED:
+        return update if release.classification(now) == SUPPORTED else update.to(target)
+    return update.to(target)
+
+
+def _image_target(
+    offer: Releases, current: str, own: tuple[int, ...], needs: Needs, now: float, *, forced: bool
+) -> Release | None:
+    """`own` is the numbers that the image's update strategy keeps."""
+    floor = parse_version(current)
+    target = offer.best(offer.span(own, at_least=floor, above=needs.replaces), now, needs.are_met_by)
+    if target or not forced or not own:
         return target
-    following = [it for it in offer.highest_first if it.minor == (major, minor + 1)]
-    return best(following, now) or next((it for it in following if it.classification != "preview"), None)
-
-
-def _image_target(worker: AcceptedWorker, catalogue: Catalogue, now: float, *, forced: bool) -> Release | None:
-    name, current = worker["imageName"], worker["imageVersion"]
-    if name not in catalogue.images:
-        return None
-    kept = _NUMBERS_KEPT.get(catalogue.update_strategies[name], 0)
-    own = minor_of(current)[:kept]
-    upward = [
-        release
-        for release in catalogue.images[name].highest_first
-        if release.suits(worker) and release.version >= parse_version(current)
-    ]
-    # A forced update may leave its range for the next that has a version, but only by one level.
-    ranges = sorted({it.minor[:kept] for it in upward if it.minor[:kept][:-1] == own[:-1]}) if forced else [own]
-    for numbers in ranges:
-        if target := best((it for it in upward if it.minor[:kept] == numbers), now):
-            return target
-    return None
+    # A forced update goes to the next range that has a version, but changes only the last of the kept numbers.
+    lowest = offer.lowest(offer.span(own[:-1], at_least=(*own[:-1], own[-1] + 1)), now, needs.are_met_by)
+    return offer.best(offer.span(minor_of(lowest.text)[: len(own)]), now, needs.are_met_by) if lowest else None

@@ -1,18 +1,30 @@
 """CloudProfile."""
 
 from dataclasses import field
-from typing import Annotated, Required
+from typing import Annotated, Literal, NotRequired, Required
 
-from pydantic import Field
+from pydantic import AfterValidator, Field, StrictBool, with_config
 from typing_extensions import TypedDict
 
-from moorage.families.profiles.fields import API, OLDER_VERSIONS, Cri, ImageVersion, SeedSelector
+from moorage.families.profiles.constraints import parse_constraint
+from moorage.families.profiles.fields import (
+    API,
+    IMAGE_VERSION,
+    OLDER_VERSIONS,
+    AccessRestriction,
+    CheckedQuantity,
+    Cri,
+    ImageVersion,
+    SeedSelector,
+)
+from moorage.families.profiles.lenient import Lenient
 from moorage.kube.conditions import READY_COLUMN, Conditions, Observed
 from moorage.kube.objects import AGE, Column, Custom, Kind, Resource
 from moorage.kube.quantities import Quantity
 from moorage.kube.schema import (
     KEEP_UNKNOWN,
     NOT_EMPTY,
+    ROUND_TRIP,
     AnyMap,
     Anything,
     Count,
@@ -22,11 +34,53 @@ from moorage.kube.schema import (
     model,
     one_of,
 )
-from moorage.kube.times import Timestamp
+from moorage.kube.times import Timestamp, parse_time
 
 Kept = Annotated[Anything, Schema(description="Kept, but not used.")]
 _BY_NAME = keyed_by("name")
 _BY_VERSION = keyed_by("version")
+
+
+def _check_time(text: str) -> str:
+    if parse_time(text) is None:
+        raise ValueError("must be a time such as 2030-01-31T12:00:00Z")
+    return text
+
+
+@with_config(ROUND_TRIP)
+class Stage(TypedDict):
+    classification: Literal["unavailable", "preview", "supported", "deprecated", "expired"]
+    """One of unavailable, preview, supported, deprecated and expired."""
+    startTime: NotRequired[Annotated[str, AfterValidator(_check_time)] | None]
+    """When the stage begins. Absent means that it has begun."""
+
+
+@with_config(ROUND_TRIP)
+class InPlaceUpdates(TypedDict, total=False):
+    supported: Lenient[StrictBool]
+    """Whether workers that are updated in place can use this version."""
+    minVersionForUpdate: Lenient[Annotated[str, Field(pattern=IMAGE_VERSION)]]
+    """The lowest version that can be updated to this one in place. Absent means that none can."""
+
+
+@with_config(ROUND_TRIP)
+class Capability(TypedDict):
+    name: str
+    """The capability, such as architecture."""
+    values: list[str]
+    """All the values that it can have."""
+
+
+@with_config(ROUND_TRIP)
+class Limits(TypedDict, total=False):
+    maxNodesTotal: Lenient[Annotated[int, Field(strict=True, ge=0)]]
+    """The most that the minimums of a Shoot's workers may add up to. 0 sets no limit."""
+
+
+@with_config(ROUND_TRIP)
+class ControlPlanePolicy(TypedDict, total=False):
+    allowZonePinning: Lenient[StrictBool]
+    """Whether Shoots may set controlPlane.zones."""
 
 
 @model
@@ -37,7 +91,8 @@ class OfferedVersion:
     """From then on no Shoot can choose this version, and those that have it are updated in their window."""
     classification: Annotated[str, one_of("preview", "supported", "deprecated")] | None = None
     """Moorage never picks a preview version, and a deprecated one only for want of another."""
-    lifecycle: Kept = None
+    lifecycle: Lenient[list[Stage]] = None
+    """A list of stages, of which the last that has begun applies. It replaces classification and expirationDate."""
 
 
 @model
@@ -45,12 +100,16 @@ class OfferedImageVersion(OfferedVersion):
     version: ImageVersion
     """One to three numbers, with an optional v before them and SemVer suffixes after."""
     cri: Annotated[list[Cri], _BY_NAME] = field(default_factory=list)
-    """The container runtime interfaces that this version has."""
-    architectures: Kept = None
-    kubelet_version_constraint: Kept = None
-    in_place_updates: Kept = None
+    """The container runtime interfaces that this version has. Absent means containerd."""
+    architectures: Lenient[list[str]] = None
+    """A list of its CPU architectures, unless capabilities give them. Absent means amd64."""
+    kubelet_version_constraint: Lenient[Annotated[str, AfterValidator(lambda it: parse_constraint(it).text)]] = None
+    """The Kubernetes versions that it can run, such as ">= 1.30, < 1.34"."""
+    in_place_updates: Lenient[InPlaceUpdates] = None
+    """Whether workers can be updated to it without new machines."""
     capability_sets: Kept = None
-    capability_flavors: Kept = None
+    capability_flavors: Lenient[list[dict[str, list[str]]]] = None
+    """A list of its builds, each a map from capabilities to values. One must fit the worker's machine type."""
 
 
 @model
@@ -77,7 +136,8 @@ class Storage:
     """The type of the root disk."""
     size: Quantity = None
     """The size of the root disk."""
-    min_size: Kept = None
+    min_size: Lenient[CheckedQuantity] = None
+    """The smallest volume.size of a worker whose volume has this type."""
 
 
 @model
@@ -85,17 +145,19 @@ class MachineType:
     name: Text
     """What workers call it."""
     cpu: Quantity
-    """Its CPUs, for information."""
-    gpu: Quantity
+    """Its CPUs, of which a worker's kubeReserved must leave some."""
+    gpu: Quantity = None
     """Its GPUs, for information."""
     memory: Quantity
-    """Its memory, for information."""
+    """Its memory, of which a worker's kubeReserved must leave some."""
     storage: Storage | None = None
-    """Its root disk, for information."""
+    """Its root disk."""
     usable: bool = True
     """Whether workers can choose it."""
-    architecture: Kept = None
-    capabilities: Kept = None
+    architecture: Lenient[str] = None
+    """Its CPU architecture, unless its capabilities give one. Absent means amd64."""
+    capabilities: Lenient[dict[str, list[str]]] = None
+    """A map from capabilities to its values. One that is left out has all its values."""
     machine_controller_manager: Kept = None
 
 
@@ -107,7 +169,8 @@ class VolumeType:
     """Its class, for information."""
     usable: bool = True
     """Whether workers can choose it."""
-    min_size: Kept = None
+    min_size: Lenient[CheckedQuantity] = None
+    """The smallest volume.size of a worker."""
 
 
 @model
@@ -128,7 +191,8 @@ class Region:
     """For information."""
     zones: Annotated[list[Zone], _BY_NAME] = field(default_factory=list)
     """Its availability zones."""
-    access_restrictions: Kept = None
+    access_restrictions: Lenient[list[AccessRestriction]] = None
+    """A list of the restrictions that Shoots in this region can ask for."""
 
 
 @model
@@ -142,7 +206,7 @@ class ProfileSpec:
     kubernetes: KubernetesOffer
     """The Kubernetes versions on offer."""
     machine_images: Annotated[list[MachineImage], _BY_NAME, NOT_EMPTY]
-    """The operating systems on offer. The first is the default."""
+    """The operating systems on offer. The default is the first that has the worker's architecture."""
     machine_types: Annotated[list[MachineType], _BY_NAME, NOT_EMPTY]
     """The machines on offer."""
     volume_types: Annotated[list[VolumeType], _BY_NAME] = field(default_factory=list)
@@ -152,17 +216,20 @@ class ProfileSpec:
     seed_selector: SeedSelector = field(default_factory=SeedSelector)
     """The Seeds that its Shoots can use. Without providerTypes, only those of the profile's own type."""
     bastion: Kept = None
-    limits: Kept = None
-    control_plane: Kept = None
+    limits: Lenient[Limits] = None
+    """Limits on each Shoot."""
+    control_plane: Lenient[ControlPlanePolicy] = None
+    """What Shoots may ask of their control plane."""
     capabilities: Kept = None
-    machine_capabilities: Kept = None
+    machine_capabilities: Lenient[list[Capability]] = None
+    """A list of the capabilities by which machine types and image flavors are matched."""
 
 
 class VersionsStatus(TypedDict, total=False):
     defaultVersion: str
     """What a Shoot gets that names no version."""
     usableVersions: list[str]
-    """All that have not expired, highest first."""
+    """All that are available and have not expired, highest first."""
     expiredVersions: list[str]
     """All that have expired, highest first."""
 
@@ -182,7 +249,7 @@ class ProfileStatus(Observed, total=False):
     nextExpiration: str
     """When the next version expires."""
     shoots: Count
-    """The Shoots that name this profile."""
+    """The Shoots that name this profile, or a NamespacedCloudProfile that extends it."""
 
 
 @model

@@ -1,21 +1,23 @@
 """Keeps Shoots defaulted, placed and maintained, and the status of profiles and Seeds true."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from moorage.engine.rules import Survey, Way
 from moorage.engine.verdict import Cause, Verdict, by_stage
 from moorage.families.agenda import Tier
-from moorage.families.answers import Later, Load
+from moorage.families.answers import Later, Load, Note, Whereabouts
 from moorage.families.pacing import Report
-from moorage.families.placing import PlacingReconciler
-from moorage.families.profiles import maintenance, seeds, upkeep
-from moorage.families.profiles.catalogue import Catalogue, seed_strategy
+from moorage.families.placing import PLACED_ON, PlacingReconciler
+from moorage.families.profiles import limits, maintenance, merging, networks, plan_notes, seeds, updates
+from moorage.families.profiles.lenient import as_written
+from moorage.families.profiles.namespaced_model import NAMESPACED_PROFILES, NamespacedProfile
 from moorage.families.profiles.profile_model import PROFILES, Profile
+from moorage.families.profiles.registry import Registry, edition, parent_key, profile_key
 from moorage.families.profiles.seed_model import SEEDS, Seed
 from moorage.families.profiles.seeds import Ask
 from moorage.families.profiles.shoot_model import SHOOTS, Shoot
-from moorage.families.profiles.upkeep import Standing
+from moorage.families.profiles.updates import Evaluation
 from moorage.families.reconciler import Settings, key_of
 from moorage.kube import conditions, writes
 from moorage.kube.conditions import READY, SCHEDULED, Condition
@@ -27,6 +29,8 @@ from moorage.kube.store import Store
 from moorage.kube.writes import Write, set_status
 
 IN_USE = "moorage.dev/in-use"
+UPDATED = "Updated"
+"""The condition that a Shoot has, as False, while the API server refuses its defaults or its maintenance."""
 _EVERYWHERE = ""
 
 
@@ -37,60 +41,97 @@ class ProfilesReconciler(PlacingReconciler):
 
     def __init__(self, store: Store, settings: Settings) -> None:
         super().__init__(store, settings)
-        self._catalogues: dict[str, Catalogue] = {}
-        self._users: Index[Key, Key] = Index()
+        self._profiles = Registry(store)
+        self._networks: dict[Key, networks.SeedNetworks] = {}
+        self._seeds_by_domain: Index[str, Key] = Index()
+        self._seed_names: str | None = None
+        self._oversized: dict[Key, Fault] = {}
         self._strays: dict[Key, None] = {}
         """Shoots that name no existing Seed. Their message lists those that exist."""
         self._refresh = self.agenda.task(Tier.PREPARE, self._refresh_profile)
+        self._regroup = self.agenda.task(Tier.PREPARE, self._review_domains)
         self._protect = self.agenda.task(Tier.ANSWER, self._finalizer)
         self._report_profile = Report(self, self._profile_status)
         self._report_seed = Report(self, self._seed_status)
         self.watch(PROFILES, self._profile_changed)
+        self.watch(NAMESPACED_PROFILES, self._child_changed)
         self.watch(SEEDS, self._seed_changed)
         self.watch(SHOOTS, self._shoot_changed)
 
     # Changes
 
-    def _profile_changed(self, old: Profile | None, new: Profile | None) -> None:
+    def _profile_changed(
+        self, old: Profile | NamespacedProfile | None, new: Profile | NamespacedProfile | None
+    ) -> None:
         key = key_of(old, new)
         self._report_profile.changed(old, new)
         self._protect.add(key)
-        if old and new and _edition(old) == _edition(new):
-            return
-        if new:
-            self._catalogues[key.name] = Catalogue(new)
-        else:
-            del self._catalogues[key.name]
-        self.placer.reconsider(_EVERYWHERE)
-        self._refresh.add(key)
+        if not (old and new and edition(old) == edition(new)):
+            self._refresh.add_all(self._profiles.rebuild(key))
+            self.placer.reconsider(_EVERYWHERE)
+
+    def _child_changed(self, old: NamespacedProfile | None, new: NamespacedProfile | None) -> None:
+        before, after = old and parent_key(old), new and parent_key(new)
+        if before != after:
+            self._profiles.children.move(key_of(old, new), before, after)
+            self._usage_changed(before, after)
+        self._profile_changed(old, new)
+
+    def _usage_changed(self, *profiles: Key | None) -> None:
+        for profile in filter(None, profiles):
+            for key in self._profiles.with_parent(profile):
+                self._report_profile.later.add(key)
+                self._protect.add(key)
 
     def _refresh_profile(self, key: Key) -> None:
-        """The profile was edited, or one of its versions has expired."""
+        """The profile was edited, or one of its versions has changed its classification."""
         self._report_profile.later.add(key)
-        for shoot in self._users[key]:
+        for shoot in self._profiles.users[key]:
             self.recount(shoot)
             self.revisit(shoot)
-        catalogue = self._catalogues.get(key.name)
-        if catalogue and (expiration := catalogue.next_expiration(self.now)) is not None:
-            self._refresh.at(expiration, key)
+        catalogue = self._profiles.catalogues.get(key)
+        if catalogue and (change := catalogue.next_change(self.now)) is not None:
+            self._refresh.at(change, key)
 
     def _seed_changed(self, old: Seed | None, new: Seed | None) -> None:
         key = key_of(old, new)
         self._report_seed.changed(old, new)
         self._protect.add(key)
         if old is None or new is None:
+            self._seed_names = None
             self.report.add_all((*self.ledger.holders(key), *self._strays))
-        if old is None or new is None or _terms(old) != _terms(new):
+        if old is None or new is None or _placement_fields(old) != _placement_fields(new):
+            self._index_seed(key, old, new)
             self.placer.reconsider(_EVERYWHERE)
+
+    def _index_seed(self, key: Key, old: Seed | None, new: Seed | None) -> None:
+        if new:
+            self._networks[key] = networks.of_seed(new)
+        else:
+            del self._networks[key]
+        before, after = (seeds.default_domains(it) if it else frozenset() for it in (old, new))
+        for domain in before ^ after:
+            was_served = bool(self._seeds_by_domain[domain])
+            self._seeds_by_domain.set(domain, key, present=domain in after)
+            if was_served != bool(self._seeds_by_domain[domain]):
+                self._regroup.add(None)
+
+    def _review_domains(self, _: None) -> None:
+        """A default domain has come or gone, which changes what the Shoots under it ask for."""
+        for shoot in self.store.all(SHOOTS):
+            if shoot.spec.dns and not shoot.spec.seed_name:
+                self.revisit(shoot.key)
 
     def _shoot_changed(self, old: Shoot | None, new: Shoot | None) -> None:
         key = key_of(old, new)
-        before, after = old and _profile_key(old), new and _profile_key(new)
+        if not (old and new and _limited_fields(old) == _limited_fields(new)):
+            self._oversized.pop(key, None)
+            if new and (fault := limits.oversized(new)):
+                self._oversized[key] = fault
+        before, after = old and profile_key(old), new and profile_key(new)
         if before != after:
-            self._users.move(key, before, after)
-            for profile in filter(None, (before, after)):
-                self._report_profile.later.add(profile)
-                self._protect.add(profile)
+            self._profiles.users.move(key, before, after)
+            self._usage_changed(before, after)
         self.recount(key)
         self.revisit(key)
 
@@ -104,26 +145,40 @@ class ProfilesReconciler(PlacingReconciler):
         return _EVERYWHERE
 
     def waits(self, demand: Shoot) -> bool:
-        return not demand.spec.seed_name and not demand.deleting and self._assess(demand).passes
+        return not demand.spec.seed_name and not demand.deleting and self._evaluate(demand).passes
 
     def ask(self, demand: Shoot) -> Ask:
-        return seeds.ask_of(demand)
+        if demand.key in self._oversized:
+            return Ask(None)
+        domains = tuple(it for it in seeds.parent_domains(demand) if self._seeds_by_domain[it])
+        return seeds.ask_of(demand, profile_key(demand), domains)
 
     def survey(self, ask: Ask) -> Survey[Key]:
-        by_name = sorted(self.store.all(SEEDS), key=lambda seed: seed.key.name)
-        return Survey([seeds.way_for(ask.spec, self._catalogues[ask.profile], seed) for seed in by_name])
+        catalogue = self._profiles.catalogues.get(ask.profile) if ask.profile else None
+        if catalogue is None:
+            return Survey([])
+        ways = seeds.ways_for(ask, catalogue, sorted(self.store.all(SEEDS), key=lambda seed: seed.key.name))
+        scheduler = ask.other_scheduler
+        return Survey(ways, Cause(0, "other scheduler", f"left to scheduler {scheduler}") if scheduler else None)
+
+    def particulars(self, demand: Shoot) -> networks.ShootNetworks | None:
+        return None if demand.key in self._oversized else networks.of_shoot(demand)
+
+    def objections(self, demand: Shoot, target: Key) -> tuple[Cause, ...]:
+        return seeds.objections(networks.of_shoot(demand), self._networks[target])
 
     def rank(self, way: Way[Key], load: int, all_limited: bool) -> tuple[int, int]:
         return way.merit, load
 
     def standing(self, way: Way[Key], load: int, all_limited: bool) -> str:
-        return f"distance {way.merit}, {load} Shoots"
+        return seeds.rank_in_words(way.merit, load)
 
     def cause_order(self, cause: Cause, count: int) -> Any:
         return by_stage(cause, count)
 
     def place(self, demand: Shoot, target: Key) -> Write:
-        return self.decide(demand, target, upkeep.defaults(demand, self._assess(demand)))
+        filled = networks.defaults_patch(demand, self._networks[target])
+        return self.decide(demand, target, updates.defaults(demand, self._evaluate(demand), filled))
 
     def decision(self, holder: Shoot) -> Key | None:
         return SEEDS.key("", holder.spec.seed_name) if holder.spec.seed_name else None
@@ -135,8 +190,11 @@ class ProfilesReconciler(PlacingReconciler):
         return holder.status.get("seedName")
 
     def obstacle(self, holder: Shoot) -> str:
-        profile = self._profile_for(holder)
-        faults = [profile] if isinstance(profile, Fault) else self._assess(holder).faults
+        profile = self._oversized.get(holder.key) or self._profiles.serving(holder)
+        if isinstance(profile, Fault):
+            faults = [profile]
+        else:
+            faults = self._evaluate(holder).faults or seeds.unreadable_restrictions(holder)
         return f"invalid: {describe(faults)}" if faults else ""
 
     def is_reachable(self, target: Key) -> bool:
@@ -150,38 +208,43 @@ class ProfilesReconciler(PlacingReconciler):
 
     def later(self) -> Iterator[Later]:
         for shoot in self.store.all(SHOOTS):
-            standing = self._assess(shoot)
-            if standing.catalogue and not standing.faults and not shoot.deleting:
+            evaluation = self._evaluate(shoot)
+            if evaluation.catalogue and not evaluation.faults and not shoot.deleting:
                 opening = maintenance.window_of(shoot, self.now).next_opening(self.now)
-                if record := maintenance.plan_run(shoot, standing.accepted, standing.catalogue, opening).get("record"):
+                if record := maintenance.plan_run(shoot, evaluation.accepted, evaluation.catalogue, opening).get(
+                    "record"
+                ):
                     findings = filter(None, (record.get("description"), record.get("failureReason")))
                     yield Later(shoot.key, opening, f"maintenance: {'; '.join(findings)}")
 
+    def notes(self, before: Mapping[Key, Whereabouts]) -> Iterator[Note]:
+        for child in self.store.all(NAMESPACED_PROFILES):
+            if parent := self.store.at(PROFILES, parent_key(child)):
+                for entry in merging.ignored_entries(parent.spec, child.spec):
+                    yield Note("ignored entries of NamespacedCloudProfiles", f"{child.key}: {describe([entry])}.")
+        for shoot in self.store.all(SHOOTS):
+            seed = self.store.at(SEEDS, self.decision(shoot))
+            if seed is None or shoot.key in self._oversized:
+                continue
+            earlier = *(before[shoot.key].targets if shoot.key in before else ()), self.arrival(shoot)
+            if source := next((name for name in earlier if name and name != seed.key.name), None):
+                yield from plan_notes.about_move(shoot, self.store.get(SEEDS, "", source), seed)
+            if _is_pinned(shoot):
+                yield from plan_notes.about_pin(shoot, seed)
+            if isinstance(profile := self._profiles.serving(shoot), Fault) and not self._evaluate(shoot).faults:
+                text = f"{shoot.key}: {describe([profile])}. It stays Placed, but is neither maintained nor moved."
+                yield Note("placed Shoots without a usable profile", text)
+
     def explain(self, demand: Key) -> Verdict[Key]:
-        shoot = self.store.at(SHOOTS, demand)
-        obstacle = shoot and self.obstacle(shoot)
-        if shoot is None or not obstacle:
-            return super().explain(demand)
-        assessments = super().explain(demand).assessments if shoot.profile_name in self._catalogues else []
-        return Verdict(assessments, obstacle, "invalid", Cause(0, "invalid", obstacle))
+        shoot, verdict = self.store.at(SHOOTS, demand), super().explain(demand)
+        if obstacle := shoot and self.obstacle(shoot):
+            return Verdict(verdict.assessments, obstacle, "invalid", Cause(0, "invalid", obstacle))
+        return verdict
 
-    def _assess(self, shoot: Shoot) -> Standing:
-        return upkeep.assess(shoot, self._profile_for(shoot), self.now)
-
-    def _profile_for(self, shoot: Shoot) -> Catalogue | Fault:
-        name, key = shoot.profile_name, _profile_key(shoot)
-        profile = self.store.at(PROFILES, key)
-        if key is None:
-            problem = f'"{name}" is a {shoot.spec.cloud_profile.kind}; allowed: CloudProfile'
-        elif profile is None:
-            problem = f'CloudProfile "{name}" does not exist'
-        elif profile.deleting and shoot.status.get("accepted", {}).get("cloudProfile") != name:
-            problem = f'CloudProfile "{name}" is being deleted'
-        elif self._catalogues[name].faults:
-            problem = f'CloudProfile "{name}" is Invalid'
-        else:
-            return self._catalogues[name]
-        return Fault("spec.cloudProfile", problem)
+    def _evaluate(self, shoot: Shoot) -> Evaluation:
+        if fault := self._oversized.get(shoot.key):
+            return Evaluation(None, [fault], shoot.status.get("accepted", {}), None)
+        return updates.evaluate(shoot, self._profiles.serving(shoot), self.now)
 
     # Status
 
@@ -190,42 +253,60 @@ class ProfilesReconciler(PlacingReconciler):
         shoot = self.store.at(SHOOTS, key)
         if shoot is None:
             return None
-        standing = self._assess(shoot)
-        scheduled = self._scheduled(shoot, standing)
+        evaluation = self._evaluate(shoot)
+        scheduled = self._scheduled(shoot, evaluation)
         if scheduled is None and not shoot.deleting:
             return None  # the decision on its way carries the defaults
-        if standing.accepted:
+        if evaluation.accepted:
             self.report.at(maintenance.window_of(shoot, self.now).next_opening(self.now), key)
 
-        defaults = upkeep.defaults(shoot, standing)
-        run = None if defaults else upkeep.due_run(shoot, standing, self.now)
+        filled = self._networks_of_pin(shoot)
+        defaults = updates.defaults(shoot, evaluation, filled)
+        run = None if defaults else updates.due_run(shoot, evaluation, self.now)
         if defaults:
             write: Write | None = writes.patch(shoot, defaults)
         else:
-            write = None if run is None else upkeep.carry_out(shoot, standing, run)
+            write = None if run is None else updates.carry_out(shoot, evaluation, run)
         if write and not self.is_backing_off(key):
             return write
-        fields = upkeep.status_fields(shoot, standing, run, self.now)
-        return set_status(shoot, self.now, [scheduled] if scheduled else [], fields)
+        if filled:
+            evaluation = evaluation._replace(accepted={})  # once accepted, it would never get them
+        fields = updates.status_fields(shoot, evaluation, run, self.now)
+        # Scheduled tells of a refused decision, and that write carries the defaults.
+        is_told = scheduled and scheduled.reason == "WriteRefused"
+        refusal = self.refusal(key, UPDATED) if write and not is_told else None
+        wanted = [condition for condition in (scheduled, refusal) if condition]
+        return set_status(shoot, self.now, wanted, fields, dropped=() if refusal else (UPDATED,))
 
-    def _scheduled(self, shoot: Shoot, standing: Standing) -> Condition | None:
-        name, faults = shoot.spec.seed_name, standing.faults
-        if name and self.store.get(SEEDS, "", name) is None:
+    def _networks_of_pin(self, shoot: Shoot) -> Json:
+        """A Shoot that a user has pinned gets its Seed's default networks when it is first accepted."""
+        if shoot.status.get("accepted") or updates.is_adopted(shoot) or not _is_pinned(shoot):
+            return {}
+        seed = self._networks.get(SEEDS.key("", shoot.spec.seed_name or ""))
+        return networks.defaults_patch(shoot, seed) if seed and shoot.key not in self._oversized else {}
+
+    def _scheduled(self, shoot: Shoot, evaluation: Evaluation) -> Condition | None:
+        name, faults = shoot.spec.seed_name, evaluation.faults
+        if name and shoot.key not in self._oversized and self.store.get(SEEDS, "", name) is None:
             self._strays[shoot.key] = None
-            existing = listed(sorted(seed.key.name for seed in self.store.all(SEEDS)))
-            faults = [*faults, Fault("spec.seedName", f'no Seed is named "{name}"; there are: {existing}')]
+            self._seed_names = self._seed_names or listed(sorted(key.name for key in self._networks))
+            faults = [*faults, Fault("spec.seedName", f'no Seed is named "{name}"; there are: {self._seed_names}')]
         if faults:
             return conditions.invalid(SCHEDULED, faults)
         return conditions.placed(f"placed on {name}") if name else self.why_waiting(shoot.key)
 
     def _profile_status(self, key: Key) -> Write | None:
-        profile = self.store.at(PROFILES, key)
+        profile = self.store.at(key.kind, key)
         if profile is None:
             return None
-        catalogue = self._catalogues[key.name]
-        ready = conditions.invalid(READY, catalogue.faults) if catalogue.faults else conditions.passed()
-        fields = {"observedGeneration": profile.metadata.generation, "shoots": len(self._users[key])}
-        return set_status(profile, self.now, [ready], fields | catalogue.status(self.now))
+        catalogue, faults = self._profiles.catalogues.get(key), self._profiles.faults[key]
+        fields: Json = {"observedGeneration": profile.metadata.generation, "shoots": self._profiles.count(key)}
+        if key.kind is NAMESPACED_PROFILES:
+            fields["cloudProfileSpec"] = catalogue and as_written(catalogue.spec)
+        elif catalogue:
+            fields |= catalogue.status(self.now)
+        ready = conditions.invalid(READY, faults) if faults else conditions.passed()
+        return set_status(profile, self.now, [ready], fields)
 
     def _seed_status(self, key: Key) -> Write | None:
         seed = self.store.at(SEEDS, key)
@@ -238,7 +319,7 @@ class ProfilesReconciler(PlacingReconciler):
 
     def _finalizer(self, key: Key) -> Write | None:
         resource = self.store.at(key.kind, key)
-        in_use = self._users[key] if key.kind is PROFILES else self.ledger.stored_load(key)
+        in_use = self.ledger.stored_load(key) if key.kind is SEEDS else self._profiles.is_used(key)
         if resource is None:
             return None
         if not in_use and key.kind is SEEDS and self.ledger.load(key):
@@ -248,14 +329,13 @@ class ProfilesReconciler(PlacingReconciler):
         return writes.set_finalizer(resource, IN_USE, wanted=bool(in_use))
 
 
-def _profile_key(shoot: Shoot) -> Key | None:
-    served = shoot.spec.cloud_profile.kind in (None, "", PROFILES.name)
-    return PROFILES.key("", shoot.profile_name) if served else None
+def _is_pinned(shoot: Shoot) -> bool:
+    return bool(shoot.spec.seed_name) and shoot.metadata.annotations.get(PLACED_ON) != shoot.spec.seed_name
 
 
-def _edition(profile: Profile) -> tuple[Any, ...]:
-    return profile.metadata.generation, profile.deleting, seed_strategy(profile)
+def _limited_fields(shoot: Shoot) -> tuple[Any, ...]:
+    return shoot.metadata.generation, shoot.status.get("networking")
 
 
-def _terms(seed: Seed) -> tuple[Any, ...]:
+def _placement_fields(seed: Seed) -> tuple[Any, ...]:
     return seed.spec, seed.metadata.labels, seeds.own_way(seed)

@@ -1,10 +1,12 @@
 """Seed."""
 
 from dataclasses import field
+from typing import Any, Literal
 
 from typing_extensions import TypedDict
 
-from moorage.families.profiles.fields import API, OLDER_VERSIONS, ClusterNetworks, Networks, Taint
+from moorage.families.profiles.fields import API, OLDER_VERSIONS, AccessRestriction, ClusterNetworks, Networks, Taint
+from moorage.families.profiles.lenient import Lenient
 from moorage.kube.conditions import SCHEDULABLE, Conditions, Observed, column
 from moorage.kube.objects import AGE, Column, Custom, Kind, Resource
 from moorage.kube.quantities import Quantity
@@ -17,6 +19,25 @@ class SeedProvider:
     """The cloud that the Seed runs on."""
     region: Text
     """The region that it runs in."""
+    zones: Lenient[list[str]] = None
+    """A list of the zones that it spans."""
+
+
+class ZoneSelection(TypedDict, total=False):
+    mode: Lenient[Literal["Prefer", "Enforce"]]
+    """For a Shoot whose workers are all in other zones, Prefer makes the Seed the last choice, and Enforce none."""
+
+
+class Domain(TypedDict):
+    domain: str
+    """The DNS name."""
+
+
+class SeedDns(TypedDict, total=False):
+    defaults: Lenient[list[Domain]]
+    """A list of the domains that it serves. A Shoot under one of them needs a Seed that serves it."""
+    internal: Lenient[Domain]
+    """Gardener moves a Shoot only between Seeds with the same internal domain."""
 
 
 @model
@@ -29,6 +50,8 @@ class SchedulingSettings:
 class SeedSettings:
     scheduling: SchedulingSettings = field(default_factory=SchedulingSettings)
     """Whether the Seed takes new Shoots."""
+    zone_selection: Lenient[ZoneSelection] = None
+    """Whether the zones of a Shoot's workers matter."""
 
 
 @model
@@ -46,7 +69,13 @@ class SeedSpec:
     taints: list[Taint] = field(default_factory=list)
     """A Shoot must tolerate them all to be placed here."""
     networks: SeedNetworks = field(default_factory=SeedNetworks)
-    """Its networks, which a Shoot's must not overlap."""
+    """Its networks. A Shoot's must not overlap those that are IPv6."""
+    access_restrictions: Lenient[list[AccessRestriction]] = None
+    """A list of the restrictions that it meets."""
+    dns: Lenient[SeedDns] = None
+    """Its domains."""
+    backup: Lenient[dict[str, Any]] = None
+    """Gardener moves a Shoot only between Seeds that have this."""
 
 
 class Allocatable(TypedDict, total=False):

@@ -1,47 +1,119 @@
-"""Which Seeds can host a Shoot, and how near they are."""
+"""Which Seeds can host a Shoot, and how near they are.
+
+What many Shoots have in common is an `Ask`, for which the Seeds are filtered once. Networks differ for each Shoot, so
+they are tested apart, by `objections`.
+"""
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
 from fractions import Fraction
-from functools import lru_cache
+from typing import NamedTuple
 
 from rapidfuzz.distance import Levenshtein
 
 from moorage.engine.rules import Way
 from moorage.engine.verdict import Cause
+from moorage.families.profiles import networks
 from moorage.families.profiles.catalogue import SAME_REGION, SEED_STRATEGY, Catalogue
-from moorage.families.profiles.fields import parse_network
+from moorage.families.profiles.fields import SeedSelector
+from moorage.families.profiles.lenient import Malformed
 from moorage.families.profiles.seed_model import Seed
-from moorage.families.profiles.shoot_model import Shoot, ShootSpec
+from moorage.families.profiles.shoot_model import Shoot
 from moorage.kube import conditions
 from moorage.kube.conditions import SCHEDULABLE, Condition
+from moorage.kube.faults import Fault, listed
+from moorage.kube.labels import Requirement
 from moorage.kube.objects import Key
+from moorage.kube.plain import dig
 from moorage.kube.quantities import NANO, nanos
 
+_STOP = "shoot.gardener.cloud/emergency-stop-reconciliations"
 _HEALTH = ("GardenletReady", "Bootstrapped", "BackupBucketsReady")
 _DIRECTIONS = ("north", "south", "east", "west", "central")
 _REASONS = {
     "deleting": "Deleting",
     "invisible": "Invisible",
     "not ready": "NotReady",
+    "stopped": "Stopped",
     "draining": "Draining",
     "full": "Full",
 }
+_ORDER = (
+    *("deleting", "invisible", "not ready", "stopped", "not selected", "wrong provider", "wrong region"),
+    *("too few zones", "wrong zone", "unrestricted", "wrong domain", "tainted", "overlapping"),
+)
+_STAGES = {code: stage for stage, code in enumerate(_ORDER, 1)}
+_LAST_RESORT = 1 << 32
+"""Added to the distance of a Seed that prefers other zones."""
 
 
-@dataclass(frozen=True, slots=True)
-class Ask:
-    profile: str
-    identity: str
-    """All that placement reads of the spec, so that Shoots that agree on it share one survey."""
-    spec: ShootSpec = field(compare=False)
+class Ask(NamedTuple):
+    profile: Key | None
+    """None for a Shoot that cannot be judged at all."""
+    provider: str = ""
+    region: str = ""
+    is_testing: bool = False
+    labels: tuple[tuple[str, str], ...] = ()
+    requirements: tuple[tuple[str, str, tuple[str, ...]], ...] = ()
+    provider_types: tuple[str, ...] = ()
+    tolerations: frozenset[tuple[str, str]] = frozenset()
+    is_zonal: bool = False
+    control_plane_zones: tuple[str, ...] = ()
+    worker_zones: frozenset[str] = frozenset()
+    """Empty unless they bear on the choice."""
+    restrictions: tuple[str, ...] = ()
+    domains: tuple[str, ...] = ()
+    """The Seeds' default domains that the Shoot's own is under."""
+    other_scheduler: str = ""
 
 
-def ask_of(shoot: Shoot) -> Ask:
-    spec = shoot.spec
-    read = spec.provider.type, spec.region, spec.purpose == "testing", spec.seed_selector, spec.tolerations
-    return Ask(shoot.profile_name, repr((*read, spec.networking)), spec)
+def default_domains(seed: Seed) -> frozenset[str]:
+    return frozenset(it["domain"] for it in dig(seed.spec.dns, "defaults") or ())
+
+
+def ask_of(shoot: Shoot, profile: Key | None, domains: tuple[str, ...] = ()) -> Ask:
+    spec, selector, is_zonal = shoot.spec, shoot.spec.seed_selector, shoot.is_zonal
+    pinned_zones = () if is_zonal else tuple(shoot.control_plane_zones)
+    workers = () if is_zonal or pinned_zones else spec.provider.workers
+    return Ask(
+        profile,
+        spec.provider.type,
+        spec.region,
+        spec.purpose == "testing",
+        tuple(selector.match_labels.items()),
+        tuple([(it.key, it.operator, tuple(it.values)) for it in selector.match_expressions]),
+        tuple(selector.provider_types),
+        frozenset([(it.key, it.value or "") for it in spec.tolerations]),
+        is_zonal,
+        pinned_zones,
+        frozenset([zone for worker in workers for zone in worker.get("zones", ())]),
+        tuple(shoot.restrictions),
+        domains,
+        spec.scheduler_name if spec.scheduler_name and spec.scheduler_name != "default-scheduler" else "",
+    )
+
+
+def parent_domains(shoot: Shoot) -> list[str]:
+    labels = (dig(shoot.spec.dns, "domain") or "").split(".")
+    return [".".join(labels[index:]) for index in range(1, len(labels))]
+
+
+def unreadable_restrictions(shoot: Shoot) -> list[Fault]:
+    """The malformed fields that would narrow the choice. To take them as absent would lift a restriction."""
+    spec, plane, reported = shoot.spec, shoot.spec.control_plane, shoot.status.get("networking")
+    fields: dict[str, object] = {
+        "spec.accessRestrictions": spec.access_restrictions,
+        "spec.schedulerName": spec.scheduler_name,
+        "spec.networking.ipFamilies": spec.networking.ip_families,
+    }
+    for root, value, paths in (
+        ("spec.controlPlane", plane, (("zones",), ("highAvailability", "failureTolerance", "type"))),
+        ("spec.dns", spec.dns, (("domain",),)),
+        ("status.networking", reported, (("nodes",), ("pods",), ("services",))),
+    ):
+        for path in paths if value is not None else ():
+            fields |= {".".join((root, *path[:end])): dig(value, *path[:end]) for end in range(len(path) + 1)}
+    return [Fault(path, f"has the wrong shape ({it.problem})") for path, it in fields.items() if type(it) is Malformed]
 
 
 def limit_of(seed: Seed) -> int | None:
@@ -57,19 +129,35 @@ def unready_conditions(seed: Seed) -> list[str]:
     return [it["type"] for it in stored if it["type"] in _HEALTH and it["status"] != "True"]
 
 
-def own_way(seed: Seed, more: tuple[Cause, ...] = (), distance: int = 0, rule: str = "") -> Way[Key]:
+def own_way(seed: Seed, more: tuple[Cause, ...] = (), merit: int = 0, rule: str = "") -> Way[Key]:
     """The way into a Seed, judged by its own state and any further causes."""
     limit_field = f"status.allocatable.shoots on {seed.key.name}"
-    return Way(seed.key, (*_closed(seed), *more), limit_of(seed), limit_field, distance, rule)
+    return Way(seed.key, (*_closed(seed), *more), limit_of(seed), limit_field, merit, rule)
 
 
-def way_for(shoot: ShootSpec, catalogue: Catalogue, seed: Seed) -> Way[Key]:
-    provider = seed.spec.provider
-    distance = 0 if shoot.purpose == "testing" else region_distance(shoot.region, provider.region)
-    distance += 2 * (provider.type != shoot.provider.type)
-    return own_way(
-        seed, tuple(_mismatches(shoot, catalogue, seed)), distance, f"{catalogue.strategy} ({catalogue.name})"
+def ways_for(ask: Ask, catalogue: Catalogue, seeds: Sequence[Seed]) -> list[Way[Key]]:
+    selector = SeedSelector(
+        match_labels=dict(ask.labels),
+        match_expressions=[Requirement(key=key, operator=op, values=list(them)) for key, op, them in ask.requirements],
+        provider_types=list(ask.provider_types),
     )
+    rule, ways = f"{catalogue.strategy} ({catalogue.parent or catalogue.name})", []
+    for seed in seeds:
+        provider = seed.spec.provider
+        merit = 0 if ask.is_testing else region_distance(ask.region, provider.region)
+        merit += 2 * (provider.type != ask.provider) + _LAST_RESORT * (_zone_mode(ask, seed) == "Prefer")
+        causes = *_unselected(ask, selector, catalogue, seed), *unfit(ask, seed), *_untolerated(ask, seed)
+        ways.append(own_way(seed, causes, merit, rule))
+    return ways
+
+
+def objections(shoot: networks.ShootNetworks, seed: networks.SeedNetworks) -> tuple[Cause, ...]:
+    return tuple(_cause("overlapping", *clash) for clash in networks.overlaps(shoot, seed))
+
+
+def rank_in_words(merit: int, load: int) -> str:
+    is_last_resort, distance = divmod(merit, _LAST_RESORT)
+    return f"{'prefers other zones, ' * is_last_resort}distance {distance}, {load} Shoots"
 
 
 def schedulable(causes: Sequence[Cause]) -> Condition:
@@ -78,11 +166,44 @@ def schedulable(causes: Sequence[Cause]) -> Condition:
     return conditions.false(SCHEDULABLE, _REASONS[causes[0].code], causes[0].detail)
 
 
-@lru_cache(maxsize=4096)
 def region_distance(one: str, other: str) -> int:
+    if one == other:
+        return 0
     (one, direction), (other, other_direction) = _without_direction(one), _without_direction(other)
     penalty = 0 if direction == other_direction else bool(direction) + bool(other_direction)
     return 2 * Levenshtein.distance(one, other) + penalty
+
+
+def unfit(ask: Ask, seed: Seed) -> Iterator[Cause]:
+    """The causes that lie in the Seed's zones, access restrictions and domains."""
+    name, zones = seed.key.name, seed.spec.provider.zones or []
+    if ask.is_zonal and len(zones) < 3:
+        detail = f"the Shoot must survive the loss of a zone, which takes 3 zones, and it has {len(zones)}"
+        yield _cause("too few zones", detail, f"give {name} 3 zones in provider.zones")
+    if lacking := [zone for zone in ask.control_plane_zones if zone not in zones]:
+        fix = f"add {listed(lacking)} to provider.zones on {name}"
+        yield _cause("wrong zone", f"it lacks {listed(lacking)} of the Shoot's controlPlane.zones", fix)
+    if _zone_mode(ask, seed) == "Enforce":
+        fix = f"set settings.zoneSelection.mode on {name} to Prefer"
+        yield _cause("wrong zone", "it takes only Shoots with a worker in one of its zones", fix)
+    if ask.restrictions:
+        supported = {it["name"] for it in seed.spec.access_restrictions or ()}
+        if lacking := [it for it in ask.restrictions if it not in supported]:
+            fix = f"add {listed(lacking)} to accessRestrictions on {name}"
+            yield _cause("unrestricted", f"its accessRestrictions lack {listed(lacking)}", fix)
+    if ask.domains and default_domains(seed).isdisjoint(ask.domains):
+        domain = ask.domains[0]
+        yield _cause("wrong domain", f"it does not serve {domain}", f"add {domain} to dns.defaults on {name}")
+
+
+def _cause(code: str, detail: str, fix: str = "") -> Cause:
+    return Cause(_STAGES[code], code, detail, fix)
+
+
+def _zone_mode(ask: Ask, seed: Seed) -> str | None:
+    """How the Seed treats this Shoot if none of its workers is in the Seed's zones."""
+    is_apart = ask.worker_zones and ask.worker_zones.isdisjoint(seed.spec.provider.zones or ())
+    return (dig(seed.spec.settings.zone_selection, "mode") or None) if is_apart else None
 
 
 def _without_direction(region: str) -> tuple[str, str]:
@@ -93,52 +214,36 @@ def _without_direction(region: str) -> tuple[str, str]:
 def _closed(seed: Seed) -> Iterator[Cause]:
     name = seed.key.name
     if seed.deleting:
-        yield Cause(1, "deleting", "the Seed is being deleted")
+        yield _cause("deleting", "the Seed is being deleted")
     if seed.spec.settings.scheduling.visible is False:
         field = "settings.scheduling.visible"
-        yield Cause(2, "invisible", f"{field} is false", f"set {field} on {name} to true")
+        yield _cause("invisible", f"{field} is false", f"set {field} on {name} to true")
     if unready := unready_conditions(seed):
-        yield Cause(3, "not ready", f"not True: {', '.join(unready)}", f"make Seed {name} ready")
+        yield _cause("not ready", f"not True: {', '.join(unready)}", f"make Seed {name} ready")
+    if seed.metadata.annotations.get(_STOP) == "true":
+        yield _cause("stopped", f"it is annotated {_STOP}", f"remove the annotation {_STOP} from {name}")
 
 
-def _mismatches(shoot: ShootSpec, catalogue: Catalogue, seed: Seed) -> Iterator[Cause]:
+def _unselected(ask: Ask, own: SeedSelector, catalogue: Catalogue, seed: Seed) -> Iterator[Cause]:
     name, provider = seed.key.name, seed.spec.provider
-    selectors = {"the profile's": catalogue.seed_selector, "the Shoot's": shoot.seed_selector}
+    selectors = {"the profile's": catalogue.seed_selector, "the Shoot's": own}
     for whose, selector in selectors.items():
         if not selector.matches(seed.metadata.labels):
             fix = f"label {name} to match {whose} seedSelector"
-            yield Cause(4, "not selected", f"its labels fail {whose} seedSelector", fix)
+            yield _cause("not selected", f"its labels fail {whose} seedSelector", fix)
     for (whose, selector), default in zip(selectors.items(), (catalogue.type, "*"), strict=True):
         allowed = selector.provider_types or [default]
         if provider.type not in allowed and "*" not in allowed:
             fix = f"add {provider.type} to {whose} seedSelector.providerTypes"
-            yield Cause(5, "wrong provider", f"it runs on {provider.type}, not {' or '.join(allowed)}", fix)
-    if catalogue.strategy == SAME_REGION and provider.region != shoot.region and shoot.purpose != "testing":
-        fix = f"annotate CloudProfile {catalogue.name} with {SEED_STRATEGY}=MinimalDistance"
-        yield Cause(6, "wrong region", f"it is in {provider.region}, not {shoot.region}", fix)
+            wanted = " or ".join(allowed) if len(allowed) <= 4 else f"any of {whose} {len(allowed)} providerTypes"
+            yield _cause("wrong provider", f"it runs on {provider.type}, not {wanted}", fix)
+    if catalogue.strategy == SAME_REGION and provider.region != ask.region and not ask.is_testing:
+        fix = f"annotate CloudProfile {catalogue.parent or catalogue.name} with {SEED_STRATEGY}=MinimalDistance"
+        yield _cause("wrong region", f"it is in {provider.region}, not {ask.region}", fix)
+
+
+def _untolerated(ask: Ask, seed: Seed) -> Iterator[Cause]:
     for taint in seed.spec.taints:
-        if not any(it.key == taint.key and (not taint.value or it.value == taint.value) for it in shoot.tolerations):
-            spelt = f"{taint.key}={taint.value}" if taint.value else taint.key
-            yield Cause(
-                7,
-                "tainted",
-                f"its taint {spelt} is not tolerated",
-                f"add the toleration {spelt} to the Shoot",
-            )
-    yield from _overlaps(shoot, seed)
-
-
-def _overlaps(shoot: ShootSpec, seed: Seed) -> Iterator[Cause]:
-    hosts, own = seed.spec.networks, shoot.networking
-    taken = [network for cidr in (hosts.nodes, hosts.pods, hosts.services) if (network := parse_network(cidr))]
-    wanted = {
-        "nodes": own.nodes,
-        "pods": own.pods or hosts.shoot_defaults.pods,
-        "services": own.services or hosts.shoot_defaults.services,
-    }
-    for part, cidr in wanted.items():
-        network = parse_network(cidr)
-        for other in taken:
-            if network and network.version == other.version and network.overlaps(other):
-                fix = f"move the Shoot's networking.{part} out of {other}"
-                yield Cause(8, "overlapping", f"the Shoot's {part} network {cidr} overlaps its {other}", fix)
+        if not any(key == taint.key and taint.value in (None, value) for key, value in ask.tolerations):
+            spelt = taint.key if taint.value is None else f"{taint.key}={taint.value}"
+            yield _cause("tainted", f"its taint {spelt} is not tolerated", f"add the toleration {spelt} to the Shoot")

@@ -1,91 +1,49 @@
-"""The versions that a profile offers of one thing, in order, and the best of them at a given time."""
+"""Versions of Kubernetes and of machine images, and their order."""
 
 import re
-from collections.abc import Iterable, Mapping
-from functools import lru_cache
 from typing import NamedTuple
 
-from semver import Version
-
-from moorage.families.profiles.profile_model import OfferedVersion
-from moorage.families.profiles.shoot_model import AcceptedWorker
-from moorage.kube.plain import Json, present
-from moorage.kube.times import parse_time
+import semver
 
 _PARTS = re.compile(r"v?([0-9]{1,256})(?:\.([0-9]{1,256}))?(?:\.([0-9]{1,256}))?(?:-([^+]{1,256}))?")
+_PREFIX = re.compile(r"v?([0-9]{1,256})(?:\.([0-9]{1,256}))?")
+_NO_PRERELEASE = semver.Version(0)
 
 
-@lru_cache(maxsize=4096)
+class Version(NamedTuple):
+    """A tuple compares many times faster than the library's type, which is left to order prereleases."""
+
+    major: int
+    minor: int
+    patch: int
+    prerelease: semver.Version = _NO_PRERELEASE
+
+
 def parse_version(text: str) -> Version:
     """Wider than SemVer's own grammar: leading zeros, a `v` and missing numbers are all in use."""
     found = _PARTS.match(text)
     if found is None:
-        return Version(0)
+        return Version(0, 0, 0)
     major, minor, patch, prerelease = found.groups()
-    return Version(int(major), int(minor or 0), int(patch or 0), prerelease)
+    suffix = semver.Version(0, prerelease=prerelease) if prerelease else _NO_PRERELEASE
+    return Version(int(major), int(minor or 0), int(patch or 0), suffix)
 
 
 def minor_of(text: str) -> tuple[int, int]:
-    version = parse_version(text)
-    return version.major, version.minor
+    return parse_version(text)[:2]
 
 
-class Release(NamedTuple):
-    text: str
-    version: Version
-    position: int
-    """Its index in the profile's list."""
-    classification: str | None
-    expires: float | None
-    runtimes: Mapping[str, frozenset[str]]
-
-    @property
-    def minor(self) -> tuple[int, int]:
-        return self.version.major, self.version.minor
-
-    def is_expired(self, now: float) -> bool:
-        return self.expires is not None and self.expires <= now
-
-    def suits(self, worker: AcceptedWorker) -> bool:
-        if "cri" not in worker:
-            return True
-        offered = self.runtimes.get(worker["cri"])
-        return offered is not None and offered.issuperset(worker.get("containerRuntimes", ()))
+def prefix_of(text: str) -> tuple[int, ...]:
+    """The numbers of a version that has only one or two, such as 1.31. Empty for any other."""
+    found = _PREFIX.fullmatch(text)
+    return tuple(int(number) for number in found.groups() if number) if found else ()
 
 
-def best(highest_first: Iterable[Release], now: float) -> Release | None:
-    deprecated = None
-    for release in highest_first:
-        if release.is_expired(now) or release.classification == "preview":
-            continue
-        if release.classification != "deprecated":
-            return release
-        deprecated = deprecated or release
-    return deprecated
+def has_prefix(text: str, prefix: tuple[int, ...]) -> bool:
+    return parse_version(text)[: len(prefix)] == prefix
 
 
-class Releases:
-    def __init__(self, offered: Iterable[OfferedVersion]) -> None:
-        releases = [_release(position, version) for position, version in enumerate(offered)]
-        self.highest_first = sorted(releases, key=lambda release: release.version, reverse=True)
-        self.by_text = {release.text: release for release in releases}
-
-    def usable(self, now: float) -> list[str]:
-        return [release.text for release in self.highest_first if not release.is_expired(now)]
-
-    def status(self, now: float) -> Json:
-        default = best(self.highest_first, now)
-        return present(
-            defaultVersion=default and default.text,
-            usableVersions=self.usable(now),
-            expiredVersions=[release.text for release in self.highest_first if release.is_expired(now)],
-        )
-
-
-def _release(position: int, offered: OfferedVersion) -> Release:
-    runtimes = {
-        cri["name"]: frozenset(runtime["type"] for runtime in cri.get("containerRuntimes", ()))
-        for cri in getattr(offered, "cri", ())
-    }
-    expires = parse_time(offered.expiration_date)
-    return Release(offered.version, parse_version(offered.version), position, offered.classification, expires, runtimes)
+def is_too_far_behind(worker: str, control_plane: str) -> bool:
+    """Kubernetes' version skew policy lets a kubelet be three minors older than the API server."""
+    major, minor = minor_of(control_plane)
+    return minor_of(worker) < (major, minor - 3)

@@ -1,0 +1,68 @@
+"""What a plan says that Gardener would refuse."""
+
+import pytest
+
+from moorage.families.profiles.profile_model import PROFILES
+from moorage.families.profiles.seed_model import SEEDS
+from moorage.families.profiles.shoot_model import SHOOTS
+from tests.support.pure import Rig
+from tests.unit.builders import drain, profile, seed, shoot
+
+BACKUP = {"backup": {}}
+ZONAL = {"controlPlane": {"highAvailability": {"failureTolerance": {"type": "zone"}}}}
+
+
+@pytest.fixture
+def rig() -> Rig:
+    rig = Rig("profiles")
+    profile(rig)
+    return rig
+
+
+def assert_noted(rig: Rig, expected: list[str], before=None) -> None:
+    rig.settle()
+    texts = [note.text for note in rig.reconciler.notes(before or {})]
+    assert len(texts) == len(expected), texts
+    assert all(text.startswith("Shoot home/s: ") and part in text for text, part in zip(texts, expected, strict=True))
+
+
+@pytest.mark.parametrize(
+    ("source", "destination", "expected"),
+    [
+        (BACKUP, BACKUP, []),
+        ({}, BACKUP, ["Seed a has no spec.backup"]),
+        (BACKUP, {}, ["Seed b has no spec.backup"]),
+        (BACKUP, BACKUP | {"dns": {"internal": {"domain": "b.example"}}}, ["spec.dns.internal.domain"]),
+    ],
+)
+def test_moves(rig, source, destination, expected):
+    seed(rig, "a", source)
+    shoot(rig)
+    assert_noted(rig, [])
+    key = rig.key(SHOOTS, "s")
+    before = {key: rig.reconciler.whereabouts(key)}
+    seed(rig, "b", destination)
+    drain(rig, kind=SEEDS)
+    assert_noted(rig, expected, before)
+
+
+@pytest.mark.parametrize(
+    ("spec", "expected"),
+    [
+        ({}, []),
+        (ZONAL, ["spec.provider.zones"]),
+        ({"accessRestrictions": [{"name": "x"}]}, ["spec.accessRestrictions"]),
+    ],
+)
+def test_pins(rig, spec, expected):
+    seed(rig, "a")
+    shoot(rig, spec=spec | {"seedName": "a"})
+    assert_noted(rig, expected)
+
+
+def test_a_shoot_that_is_placed_without_a_usable_profile(rig):
+    seed(rig, "a")
+    shoot(rig)
+    rig.settle()
+    rig.patch(PROFILES, "cloud", {"caBundle": "broken"})
+    assert_noted(rig, ["spec.cloudProfile"])
