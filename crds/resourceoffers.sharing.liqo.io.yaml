@@ -109,6 +109,6 @@ spec:
             x-kubernetes-preserve-unknown-fields: true
         type: object
         x-kubernetes-preserve-unknown-fields: true
-        description: Moorage's answer to the ResourceRequest of the same name.
+        description: Moorage's answer to the ResourceRequest that owns it.
         required:
         - spec

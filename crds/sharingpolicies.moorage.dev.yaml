@@ -87,6 +87,47 @@ spec:
                     x-kubernetes-list-type: atomic
                 type: object
                 description: The Nodes to share. Absent means all.
+              tolerations:
+                items:
+                  properties:
+                    key:
+                      default: ''
+                      description: The taint's key. Empty means every key, and needs the operator Exists.
+                      maxLength: 317
+                      type: string
+                    operator:
+                      default: ''
+                      description: Equal, which is the default, compares the value. Exists takes any value.
+                      enum:
+                      - ''
+                      - Equal
+                      - Exists
+                      type: string
+                    value:
+                      default: ''
+                      description: The taint's value, for the operator Equal.
+                      maxLength: 63
+                      type: string
+                    effect:
+                      default: ''
+                      description: The taint's effect. Empty means every effect.
+                      enum:
+                      - ''
+                      - NoSchedule
+                      - PreferNoSchedule
+                      - NoExecute
+                      type: string
+                  type: object
+                  x-kubernetes-validations:
+                  - message: a toleration without a key needs the operator Exists
+                    rule: (has(self.key) && self.key != '') || (has(self.operator) && self.operator == 'Exists')
+                  - message: the operator Exists takes no value
+                    rule: '!has(self.operator) || self.operator != ''Exists'' || !has(self.value) || self.value
+                      == '''''
+                maxItems: 64
+                type: array
+                description: The taints that a shared Node may have. Absent means none, or all if there is a nodeSelector.
+                x-kubernetes-list-type: atomic
               clusterID:
                 maxLength: 63
                 pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$

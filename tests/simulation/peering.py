@@ -68,7 +68,9 @@ class Peering(Scenario):
     def _set_node(self, rng):
         allocatable = {"cpu": str(rng.randint(2, 9)), "memory": "8Gi", "pods": "20", "gpu": rng.choice((None, "3"))}
         status = {"allocatable": allocatable, "conditions": [{"type": "Ready", "status": "True"}]}
-        self.world.apply(NODES, "", f"n{rng.randint(1, 3)}", spec={"unschedulable": rng.random() < 0.15}, status=status)
+        taints = [{"key": "own", "effect": "NoSchedule"}] if rng.random() < 0.15 else []
+        spec = {"unschedulable": rng.random() < 0.15, "taints": taints}
+        self.world.apply(NODES, "", f"n{rng.randint(1, 3)}", spec=spec, status=status)
 
     def _set_pod(self, rng):
         container = {"resources": {"requests": {"cpu": f"{rng.choice((10, 700, 3000))}m"}}}
@@ -92,7 +94,7 @@ class Peering(Scenario):
         for pod in self.world.all(PODS):
             if dig(pod, "metadata", "labels", ORIGIN) not in peers:
                 local[pod["spec"]["nodeName"]] += int(pod["spec"]["containers"][0]["resources"]["requests"]["cpu"][:-1])
-        nodes = [node for node in self.world.all(NODES) if not node["spec"]["unschedulable"]]
+        nodes = [node for node in self.world.all(NODES) if not any(node["spec"].values())]
         free = sum(max(int(node["status"]["allocatable"]["cpu"]) * 1000 - local[name_of(node)], 0) for node in nodes)
         return free * self.world.get(POLICIES, "", "default")["spec"]["sharePercent"] // 100
 

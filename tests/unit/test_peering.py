@@ -2,6 +2,7 @@
 
 import pytest
 
+from moorage.families.peering import FAMILY
 from moorage.families.peering.models import OFFERS, POLICIES, REQUESTS
 from moorage.kube.builtin import KUBE_SYSTEM, NODES, PODS
 from moorage.kube.quantities import NANO, nanos
@@ -12,6 +13,8 @@ from tests.unit.builders import node
 
 ORIGIN = "virtualkubelet.liqo.io/origin"
 HARD = "spec.resourceQuota.hard"
+GUESTS = {"key": "for", "value": "guests", "effect": "NoSchedule"}
+OUTGOING = {"liqo.io/replication": "true"}
 
 
 @pytest.fixture
@@ -73,11 +76,15 @@ def test_nodes_are_counted_by_their_first_cause(rig):
     node(rig, "x", labels=virtual, ready=False, cordoned=True)
     node(rig, "y", ready="Unknown", cordoned=True)
     node(rig, "z", cordoned=True)
+    node(rig, "t")
+    rig.patch(POLICIES, "default", {"tolerations": []})
+    for name in "wxyzt":
+        rig.patch(NODES, name, {"taints": [GUESTS]})
     rig.patch(NODES, "n", status={"allocatable": {"memory": None, "pods": "0"}})
     ask(rig, "a")
-    causes = "1 not selected, 1 virtual, 1 not ready, 1 cordoned, 1 with no memory to share"
-    assert rig.message(REQUESTS, "a") == f"0/5 nodes fit: {causes}"
-    for name in "nwxyz":
+    causes = "1 not selected, 1 virtual, 1 not ready, 1 cordoned, 1 tainted, 1 with no memory to share"
+    assert rig.message(REQUESTS, "a") == f"0/6 nodes fit: {causes}"
+    for name in "nwxyzt":
         rig.delete(NODES, name)
     assert (rig.message(REQUESTS, "a"), rig.reason(REQUESTS, "a", "Ready")) == ("0/0 nodes fit", "AllChecksPassed")
 
@@ -240,3 +247,121 @@ def test_the_oldest_duplicate_takes_over_once_the_holders_offer_is_gone(rig):
     consumer(rig, "None", "z/holder")
     assert cpu(rig, "y/second") == 10
     assert "y/second" in rig.message(REQUESTS, "x/third")
+
+
+PICKED = {"nodeSelector": {"matchExpressions": [{"key": "own", "operator": "DoesNotExist"}]}}
+
+
+@pytest.mark.parametrize(
+    ("taints", "policy", "is_shared"),
+    [
+        ([GUESTS], {}, False),
+        ([GUESTS | {"effect": "NoExecute"}], {}, False),
+        ([GUESTS | {"effect": "PreferNoSchedule"}], {}, True),
+        ([GUESTS], {"nodeSelector": {}}, False),
+        ([GUESTS], PICKED, True),
+        ([GUESTS], PICKED | {"tolerations": []}, False),
+        ([GUESTS], {"tolerations": [{"key": "for", "value": "guests"}]}, True),
+        ([GUESTS, GUESTS | {"key": "gpu"}], {"tolerations": [{"key": "for", "operator": "Exists"}]}, False),
+        (
+            [GUESTS | {"key": f"node.kubernetes.io/{it}"} for it in ("not-ready", "unreachable", "unschedulable")],
+            {},
+            True,
+        ),
+        ([GUESTS | {"key": "node.kubernetes.io/disk-pressure"}], {}, False),
+    ],
+)
+def test_a_tainted_node_is_shared_only_if_tolerated_or_picked(rig, taints, policy, is_shared):
+    ask(rig, "a")
+    rig.settle()
+    rig.patch(NODES, "n", {"taints": taints})
+    rig.settle()
+    rig.patch(POLICIES, "default", policy)
+    assert cpu(rig) == 10 * is_shared
+
+
+@pytest.mark.parametrize("taints", ["for=guests", ["for"], [{"key": "for"}], [GUESTS | {"value": True}]])
+def test_a_taint_of_the_wrong_shape_counts_as_absent_and_is_noted(rig, taints):
+    rig.patch(NODES, "n", {"taints": taints})
+    ask(rig, "a")
+    assert cpu(rig) == 10
+    [fault] = FAMILY.ignored_fields({"apiVersion": "v1", "kind": "Node", "spec": {"taints": taints}})
+    assert fault.field.startswith("spec.taints")
+
+
+def owned_offer(rig: Rig, name: str, request: str, cpus: str = "1") -> None:
+    owner = {"kind": REQUESTS.name, "uid": rig.peek(REQUESTS, request, "metadata.uid"), "controller": True}
+    rig.put(OFFERS, name, {"clusterId": "x", "resourceQuota": {"hard": {"cpu": cpus}}}, ownerReferences=[owner])
+
+
+def test_an_offer_under_another_name_is_kept_true_and_withdrawn(rig):
+    ask(rig, "a")
+    owned_offer(rig, "provider", "a")
+    assert (cpu(rig, "provider"), cpu(rig, "a")) == (10, None)
+    ask(rig, "b")
+    ask(rig, "provider")
+    assert (cpu(rig, "provider"), cpu(rig, "b"), rig.reason(REQUESTS, "provider", "Ready")) == (5, 5, "OfferConflict")
+    rig.delete(REQUESTS, "provider")
+    consumer(rig, "Created", "provider")
+    rig.delete(REQUESTS, "a")
+    assert rig.get(OFFERS, "provider", "spec.withdrawalTimestamp")
+    consumer(rig, "None", "provider")
+    assert (rig.get(REQUESTS, "a"), cpu(rig, "provider"), cpu(rig, "b")) == (None, None, 10)
+
+
+@pytest.mark.parametrize(("names", "own"), [("zma", "m"), ("zb", "b")])
+def test_of_several_offers_the_namesake_or_the_first_is_its_own_and_the_others_still_count(rig, names, own):
+    ask(rig, "m")
+    for name in names:
+        owned_offer(rig, name, "m")
+    owned_offer(rig, "elsewhere/a", "m", "0")
+    assert {name: cpu(rig, name) for name in names} == dict.fromkeys(names, 1) | {own: 11 - len(names)}
+    [note] = rig.reconciler.notes({})
+    assert note.text.endswith(", ".join(sorted(set(names) - {own})) + ".")
+
+
+def test_an_outgoing_request_is_no_peer_and_is_never_written_to(rig):
+    for name, spec in (("out", {}), ("left", {"withdrawalTimestamp": format_time(START)})):
+        ask(rig, name, "a", **spec)
+        rig.patch(REQUESTS, name, labels=OUTGOING)
+    rig.put(REQUESTS, "unreadable", {"clusterIdentity": {}}, labels=OUTGOING)
+    ask(rig, "a")
+    assert {write.key.name for write in rig.settle()} == {"a"}
+    assert (cpu(rig), list(rig.reconciler.demands())) == (10, [rig.key(REQUESTS, "a")])
+    rig.patch(REQUESTS, "out", labels={"liqo.io/replication": "false"})
+    assert rig.reason(REQUESTS, "out", "Ready") == "DuplicateClusterID"
+
+
+@pytest.mark.parametrize("deleted", [REQUESTS, OFFERS])
+def test_a_labelled_request_is_served_while_it_has_an_offer_and_then_let_go(rig, deleted):
+    ask(rig, "a")
+    rig.settle()
+    rig.patch(REQUESTS, "a", labels=OUTGOING)
+    pod(rig, "p", 1)
+    assert cpu(rig) == 9
+    rig.delete(deleted, "a")
+    assert cpu(rig) is None
+    assert rig.get(REQUESTS, "a", "metadata.finalizers") is rig.get(REQUESTS, "a", "status.conditions") is None
+
+
+@pytest.mark.parametrize(
+    ("spec", "field"),
+    [
+        ({"clusterIdentity": {"clusterName": "x" * 254}}, "spec.clusterIdentity.clusterName"),
+        ({"authUrl": "https://" + "x" * 2048}, "spec.authUrl"),
+        ({"withdrawalTimestamp": f"2040-01-01T00:00:00.{'0' * 64}Z"}, "spec.withdrawalTimestamp"),
+    ],
+)
+def test_a_request_past_a_limit_keeps_its_offer_but_gets_no_new_one(rig, spec, field):
+    ask(rig, "a")
+    rig.settle()
+    ask(rig, "b")
+    ask(rig, "c")
+    for name in "ab":
+        rig.patch(REQUESTS, name, spec)
+    assert [cpu(rig, name) for name in "abc"] == [5, None, 5]
+    for name in "ab":
+        assert rig.reason(REQUESTS, name) == "Invalid"
+        assert rig.message(REQUESTS, name).startswith(f"{field}: has ")
+        rig.delete(REQUESTS, name)
+    assert (rig.get(REQUESTS, "a"), rig.get(REQUESTS, "b"), cpu(rig, "c")) == (None, None, 10)

@@ -1,20 +1,19 @@
 """Kubernetes' own kinds, boiled down to what the rules read."""
 
-import sys
-from collections import Counter
 from dataclasses import field, replace
-from functools import lru_cache
 from typing import Any
 
 from pydantic import SkipValidation
 
+from moorage.kube.caching import cache_short
+from moorage.kube.faults import Fault
 from moorage.kube.objects import Kind, Resource
 from moorage.kube.plain import Json, dig
-from moorage.kube.quantities import NANO, nanos
+from moorage.kube.pod_requests import Amounts as Amounts
+from moorage.kube.pod_requests import amounts
+from moorage.kube.pod_requests import pod_takes as pod_takes
 from moorage.kube.schema import PRESERVE, model
-
-Amounts = tuple[tuple[str, int], ...]
-"""Resource names with quantities in billionths."""
+from moorage.kube.taints import NO_EXECUTE, NO_SCHEDULE, PREFER_NO_SCHEDULE, Taint
 
 _ORIGIN_LABELS = ("virtualkubelet.liqo.io/origin", "virtualkubelet.liqo.io/originClusterId")
 _IDENTITY = ("name", "namespace", "uid", "resourceVersion", "deletionTimestamp")
@@ -30,8 +29,10 @@ def _holds(body: Json, condition: str) -> bool:
     return any(entry.get("type") == condition and entry.get("status") == "True" for entry in stored)
 
 
-def _amounts(quantities: Json | None) -> Counter[str]:
-    return Counter({name: nanos(quantity) for name, quantity in (quantities or {}).items()})
+@cache_short
+def _shared(text: str) -> str:
+    """Lets many pods hold one string. `sys.intern` would never free it on Python 3.12."""
+    return text
 
 
 @model
@@ -39,14 +40,35 @@ class Node(Resource):
     ready: bool
     cordoned: bool
     allocatable: dict[str, int]
+    taints: tuple[Taint, ...] = ()
+
+
+def _is_taint(entry: Any) -> bool:
+    has_effect = dig(entry, "effect") in (NO_SCHEDULE, PREFER_NO_SCHEDULE, NO_EXECUTE)
+    return has_effect and isinstance(entry.get("key"), str) and isinstance(entry.get("value"), str | None)
+
+
+def misshapen_taints(node: Json) -> list[Fault]:
+    """Those that only a manifest in a file can have. They count as absent."""
+    taints = dig(node, "spec", "taints") or []
+    if not isinstance(taints, list):
+        return [Fault("spec.taints", "is not a list, so it counts as absent")]
+    problem = "needs a key and a value that are text, and a known effect, so it counts as absent"
+    return [Fault(f"spec.taints[{index}]", problem) for index, it in enumerate(taints) if not _is_taint(it)]
 
 
 def _trim_node(body: Json) -> Json:
+    taints = dig(body, "spec", "taints")
     return {
         "metadata": _identity(body, "labels"),
         "ready": _holds(body, "Ready"),
         "cordoned": dig(body, "spec", "unschedulable") or False,
-        "allocatable": _amounts(dig(body, "status", "allocatable")),
+        "allocatable": amounts(dig(body, "status", "allocatable")),
+        "taints": [
+            {"key": it["key"], "value": it.get("value") or "", "effect": it["effect"]}
+            for it in (taints if isinstance(taints, list) else ())
+            if _is_taint(it)
+        ],
     }
 
 
@@ -61,46 +83,17 @@ class Pod(Resource):
     """Nothing once it has finished."""
 
 
-def _requests(holder: Json) -> Counter[str]:
-    resources = holder.get("resources") or {}
-    # The server defaults a container's requests to its limits, which a manifest in a file has not had done.
-    return _amounts((resources.get("limits") or {}) | (resources.get("requests") or {}))
-
-
-def pod_takes(spec: Json) -> Amounts:
-    """What the scheduler sets aside for a pod."""
-    running: Counter[str] = Counter()
-    starting: Counter[str] = Counter()
-    for container in spec.get("initContainers") or ():
-        if container.get("restartPolicy") == "Always":
-            running += _requests(container)
-        else:
-            starting |= running + _requests(container)
-    for container in spec.get("containers") or ():
-        running.update(_requests(container))
-    total = Counter({**(running | starting), **_amounts(dig(spec, "resources", "requests"))})
-    total.update(_amounts(spec.get("overhead")))
-    total["pods"] = NANO
-    return _shared(tuple(sorted(total.items())))
-
-
-@lru_cache(maxsize=4096)
-def _shared(amounts: Amounts) -> Amounts:
-    """Replicas ask for the same, so let them hold one tuple."""
-    return amounts
-
-
 def _trim_pod(body: Json) -> Json:
-    meta, spec = body["metadata"], body.get("spec") or {}
+    meta, spec, status = body["metadata"], body.get("spec") or {}, body.get("status")
     labels = meta.get("labels") or {}
     owners = meta.get("ownerReferences") or ()
     return {
         "metadata": _identity(body),
-        "node": sys.intern(spec.get("nodeName") or ""),
-        "controller": sys.intern(next((owner["uid"] for owner in owners if owner.get("controller")), "")),
+        "node": _shared(spec.get("nodeName") or ""),
+        "controller": _shared(next((owner["uid"] for owner in owners if owner.get("controller")), "")),
         "ready": _holds(body, "Ready"),
         "origin": labels.get(_ORIGIN_LABELS[0]) or labels.get(_ORIGIN_LABELS[1]) or "",
-        "takes": () if dig(body, "status", "phase") in ("Succeeded", "Failed") else pod_takes(spec),
+        "takes": () if dig(status, "phase") in ("Succeeded", "Failed") else pod_takes(spec, status),
     }
 
 
@@ -143,6 +136,15 @@ class Definition(Resource):
     has_status: bool
     replicas_path: str | None
     keeps_placements: bool
+    required_status: tuple[str, ...] = ()
+    """The status fields that it requires and gives no default for."""
+
+
+def _required_status(schema: Any) -> list[str]:
+    status = dig(schema, "properties", "status")
+    required = dig(status, "required")
+    names = (name for name in required if isinstance(name, str)) if isinstance(required, list) else ()
+    return [name for name in names if dig(status, "properties", name, "default") is None]
 
 
 def _keeps(schema: Any, *path: str) -> bool:
@@ -178,6 +180,7 @@ def _trim_definition(body: Json) -> Json:
         "hasStatus": dig(stored, "subresources", "status") is not None,
         "replicasPath": dig(stored, "subresources", "scale", "specReplicasPath"),
         "keepsPlacements": all(_keeps(schema, "status", "placements", "*", name) for name in ("podName", "vreplicas")),
+        "requiredStatus": _required_status(schema),
     }
 
 

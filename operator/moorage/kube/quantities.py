@@ -2,9 +2,9 @@
 
 import math
 from decimal import Decimal
-from functools import lru_cache
 from typing import Annotated, Any
 
+from moorage.kube.caching import cache_short
 from moorage.kube.schema import Schema
 
 NANO = 10**9
@@ -20,7 +20,7 @@ Quantity = Annotated[
 ]
 
 
-@lru_cache(maxsize=4096)
+@cache_short
 def nanos(quantity: str | float) -> int:
     """Raises ValueError for what is no quantity. Like Kubernetes, caps at the largest int64."""
     # Importing the client takes a third of a second, which commands without quantities need not pay.

@@ -4,6 +4,7 @@ from datetime import UTC, datetime
 from functools import lru_cache
 from typing import Annotated
 
+from moorage.kube.caching import cache_short
 from moorage.kube.schema import Schema
 
 # The server's date-time format also admits the year 0, offsets like +99:99 and any mark before a fraction.
@@ -20,7 +21,7 @@ _EARLIEST = datetime(1, 1, 1, tzinfo=UTC).timestamp()
 _LATEST = datetime(9999, 12, 31, 23, 59, 59, tzinfo=UTC).timestamp()
 
 
-@lru_cache(maxsize=4096)
+@cache_short
 def parse_time(text: str | None) -> float | None:
     """None for what is absent, malformed or without an offset."""
     try:

@@ -1,6 +1,7 @@
 """Liqo: peer clusters are offered a fair part of what the Nodes have free."""
 
 from moorage.families.family import Family, Right, status_of
+from moorage.families.peering.faults import faults, ignored_fields
 from moorage.families.peering.models import OFFERS, POLICIES, REQUESTS
 from moorage.families.peering.reconciler import FINALIZER, PeeringReconciler
 from moorage.kube.builtin import KUBE_SYSTEM, NODES, PODS
@@ -19,4 +20,6 @@ FAMILY = Family(
     ),
     finalizers=((REQUESTS, FINALIZER),),
     reconciler=PeeringReconciler,
+    faults=faults,
+    ignored_fields=ignored_fields,
 )

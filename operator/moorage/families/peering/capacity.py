@@ -1,40 +1,24 @@
 """What the Nodes have free and what each peer uses, kept as running sums so that a pod costs only its Node."""
 
 from collections import Counter, defaultdict
-from collections.abc import Set
+from collections.abc import Iterable, Set
 from typing import NamedTuple
 
-from moorage.engine.verdict import Cause
+from moorage.families.peering.division import ESSENTIALS
+from moorage.families.peering.models import PolicySpec
+from moorage.families.peering.nodes import causes_against
 from moorage.kube.builtin import NODES, Node, Pod
 from moorage.kube.index import Index
-from moorage.kube.labels import LabelSelector
 from moorage.kube.store import Store
-
-CAUSES = ("not selected", "virtual", "not ready", "cordoned")
-
-
-def causes_against(node: Node, selector: LabelSelector) -> tuple[Cause, ...]:
-    name = node.key.name
-    findings = (
-        (
-            not selector.matches(node.metadata.labels),
-            "it fails the nodeSelector",
-            f"label {name} to match the nodeSelector",
-        ),
-        (node.metadata.labels.get("liqo.io/type") == "virtual-node", "it stands for another cluster", ""),
-        (not node.ready, "its Ready condition is not True", f"make Node {name} ready"),
-        (node.cordoned, "it is cordoned", f"uncordon {name}"),
-    )
-    return tuple(
-        Cause(stage, CAUSES[stage], detail, fix) for stage, (found, detail, fix) in enumerate(findings) if found
-    )
 
 
 class Contribution(NamedTuple):
+    """What one Node adds to the sums."""
+
     cause: str
-    """Empty for a usable Node."""
+    """Why the Node is left out. Empty for a usable one."""
     free: dict[str, int]
-    use: dict[str, Counter[str]]
+    use: dict[str, dict[str, int]]
 
 
 class Capacity:
@@ -42,11 +26,15 @@ class Capacity:
 
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._selector = LabelSelector()
+        self._policy = PolicySpec()
         self._peers: Set[str] = frozenset()
-        self._taken: dict[str, dict[str, Counter[str]]] = {}
-        """By Node, then by the pods' origin."""
+        self._requested: dict[str, Counter[str]] = {}
+        """By Node, what all its pods request."""
+        self._offloaded: dict[str, dict[str, Counter[str]]] = {}
+        """By Node and then by origin, what the pods with an origin request."""
         self._nodes_by_origin: Index[str, str] = Index()
+        self._resources = set(ESSENTIALS)
+        """Those that some Node has listed. A pod can name any number of others, which are never offered."""
         self._stale: set[str] = set()
         self.contributions: dict[str, Contribution] = {}
         self.free: Counter[str] = Counter()
@@ -58,26 +46,27 @@ class Capacity:
     def count_pod(self, pod: Pod, sign: int) -> None:
         if not pod.node or not pod.takes:
             return
-        origins = self._taken.setdefault(pod.node, {})
-        taken = origins.setdefault(pod.origin, Counter())
-        for name, amount in pod.takes:
-            taken[name] += sign * amount
-        self._nodes_by_origin.set(pod.origin, pod.node, present=bool(taken["pods"]))
-        if not taken["pods"]:
-            del origins[pod.origin]
+        _tally(self._requested, pod.node, pod.takes, sign)
+        if pod.origin:
+            origins = self._offloaded.setdefault(pod.node, {})
+            _tally(origins, pod.origin, pod.takes, sign)
+            self._nodes_by_origin.set(pod.origin, pod.node, present=pod.origin in origins)
             if not origins:
-                del self._taken[pod.node]
+                del self._offloaded[pod.node]
         self._stale.add(pod.node)
 
-    def node_changed(self, name: str) -> None:
+    def node_changed(self, name: str, node: Node | None) -> None:
         self._stale.add(name)
+        if node and not self._resources.issuperset(node.allocatable):
+            self._resources.update(node.allocatable)
+            self._stale.update(self._offloaded)
 
-    def refresh(self, selector: LabelSelector, peers: Set[str]) -> None:
-        if selector != self._selector:
+    def refresh(self, policy: PolicySpec, peers: Set[str]) -> None:
+        if policy != self._policy:
             self._stale.update(self.contributions)
         for origin in peers ^ self._peers:
             self._stale.update(self._nodes_by_origin[origin])
-        self._selector, self._peers = selector, peers
+        self._policy, self._peers = policy, peers
         while self._stale:
             name = self._stale.pop()
             if old := self.contributions.pop(name, None):
@@ -87,12 +76,13 @@ class Capacity:
                 self._add(self.contributions[name], 1)
 
     def _contribution(self, node: Node) -> Contribution:
-        if causes := causes_against(node, self._selector):
+        if causes := causes_against(node, self._policy):
             return Contribution(causes[0].code, {}, {})
-        origins = self._taken.get(node.key.name, {})
-        local = [taken for origin, taken in origins.items() if origin not in self._peers]
-        free = {name: max(total - sum(it[name] for it in local), 0) for name, total in node.allocatable.items()}
-        return Contribution("", free, {it: taken.copy() for it, taken in origins.items() if it in self._peers})
+        requested, origins = self._requested.get(node.key.name, Counter()), self._offloaded.get(node.key.name, {})
+        fewer, more = (origins, self._peers) if len(origins) < len(self._peers) else (self._peers, origins)
+        use = {peer: {name: origins[peer][name] for name in self._resources} for peer in fewer if peer in more}
+        local = {name: requested[name] - sum(it[name] for it in use.values()) for name in node.allocatable}
+        return Contribution("", {name: max(total - local[name], 0) for name, total in node.allocatable.items()}, use)
 
     def _add(self, contribution: Contribution, sign: int) -> None:
         self.nodes_by_cause[contribution.cause] += sign
@@ -100,7 +90,16 @@ class Capacity:
             self.free[name] += sign * amount
             self.listing_nodes[name] += sign
         for peer, taken in contribution.use.items():
-            for name, amount in taken.items():
-                self.use[peer][name] += sign * amount
-            if not self.use[peer]["pods"]:
-                del self.use[peer]
+            _tally(self.use, peer, taken.items(), sign)
+
+
+def _tally(sums: dict[str, Counter[str]], key: str, amounts: Iterable[tuple[str, int]], sign: int) -> None:
+    """Adds to one of the sums. What falls to 0 is removed, so that nothing of a pod outlives it."""
+    if (total := sums.get(key)) is None:
+        total = sums[key] = Counter()
+    for name, amount in amounts:
+        total[name] += sign * amount
+        if not total[name]:
+            del total[name]
+    if not total:
+        del sums[key]

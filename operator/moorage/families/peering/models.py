@@ -12,9 +12,13 @@ from moorage.kube.labels import LabelSelector, LabelValue, Requirements
 from moorage.kube.objects import AGE, Column, Custom, Kind, Resource
 from moorage.kube.quantities import Quantity
 from moorage.kube.schema import IMMUTABLE, Percent, Rule, Schema, model, one_of
+from moorage.kube.taints import Tolerations
 from moorage.kube.times import Timestamp
 
 POLICY_NAME = "default"
+REPLICATION_LABEL = "liqo.io/replication"
+"""Has Liqo copy an object to the other cluster. So a request with it is one that this cluster sends."""
+LONGEST_URL = 2048
 _HTTPS_URL = r"^[Hh][Tt][Tt][Pp][Ss]://([^/?#@\s]*@)?([^/?#@:\s\[\]]+|\[[0-9A-Fa-f:.]+\])(:[0-9]*)?([/?#]\S*)?$"
 
 
@@ -30,7 +34,7 @@ class ClusterIdentity:
 class RequestSpec:
     cluster_identity: ClusterIdentity
     """Who asks."""
-    auth_url: Annotated[str, Schema(pattern=_HTTPS_URL, maxLength=2048)]
+    auth_url: Annotated[str, Schema(pattern=_HTTPS_URL, maxLength=LONGEST_URL)]
     """The https URL of the consumer's authentication service. Moorage never contacts it."""
     withdrawal_timestamp: Timestamp | None = None
     """When the consumer leaves. Removing it undoes the withdrawal."""
@@ -97,7 +101,7 @@ class OfferStatus(TypedDict, total=False):
 
 @model
 class Offer(Resource):
-    """Moorage's answer to the ResourceRequest of the same name."""
+    """Moorage's answer to the ResourceRequest that owns it."""
 
     spec: OfferSpec
     """Written by Moorage."""
@@ -121,6 +125,8 @@ class PolicySpec:
     """How much of what is free goes to peers, all together."""
     node_selector: NodeSelector = field(default_factory=NodeSelector)
     """The Nodes to share. Absent means all."""
+    tolerations: Tolerations | None = None
+    """The taints that a shared Node may have. Absent means none, or all if there is a nodeSelector."""
     cluster_id: Annotated[LabelValue | None, Field(alias="clusterID")] = None
     """This cluster's ID in offers. Absent means the UID of the namespace kube-system."""
     offer_labels: dict[str, str] = field(default_factory=dict)

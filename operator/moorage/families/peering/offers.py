@@ -3,8 +3,9 @@
 from collections.abc import Mapping
 
 from moorage.families.peering.division import spell
-from moorage.families.peering.models import OFFERS, Offer, PolicySpec, Request
+from moorage.families.peering.models import OFFERS, REPLICATION_LABEL, Offer, PolicySpec, Request
 from moorage.kube import writes
+from moorage.kube.objects import Resource
 from moorage.kube.plain import Json, changes, present
 from moorage.kube.quantities import nanos
 from moorage.kube.times import format_time, parse_time
@@ -29,6 +30,10 @@ def leaves_at(request: Request) -> float | None:
 def is_leaving(request: Request, now: float) -> bool:
     time = leaves_at(request)
     return request.deleting or (time is not None and time <= now)
+
+
+def is_sent_from_here(request: Resource) -> bool:
+    return request.metadata.labels.get(REPLICATION_LABEL) == "true"
 
 
 def create_offer(request: Request, amounts: Mapping[str, int], policy: PolicySpec, provider_id: str) -> Write:
@@ -65,4 +70,4 @@ def correct_offer(
 
 def _labels(request: Request) -> Json:
     peer = request.cluster_id
-    return {"discovery.liqo.io/cluster-id": peer, "liqo.io/remoteID": peer, "liqo.io/replication": "true"}
+    return {"discovery.liqo.io/cluster-id": peer, "liqo.io/remoteID": peer, REPLICATION_LABEL: "true"}

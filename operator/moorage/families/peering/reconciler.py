@@ -5,59 +5,74 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from moorage.engine.verdict import Assessment, Cause, Verdict
 from moorage.families.agenda import Tier
-from moorage.families.answers import NOWHERE, Later, Load, Whereabouts
+from moorage.families.answers import NOWHERE, Later, Load, Note, Whereabouts
 from moorage.families.peering import division, offers, status
-from moorage.families.peering.capacity import Capacity, causes_against
+from moorage.families.peering.capacity import Capacity
 from moorage.families.peering.division import ESSENTIALS, unit_of
+from moorage.families.peering.faults import faults
 from moorage.families.peering.models import (
     OFFERS,
     POLICIES,
     POLICY_NAME,
+    REPLICATION_LABEL,
     REQUESTS,
     Offer,
     PolicySpec,
     Request,
 )
+from moorage.families.peering.nodes import causes_against
+from moorage.families.peering.ownership import Ownership, new_offer_key
+from moorage.families.peering.peers import Peers
 from moorage.families.peering.status import State
 from moorage.families.reconciler import Reconciler, Settings, key_of
 from moorage.kube import writes
 from moorage.kube.builtin import KUBE_SYSTEM, NODES, PODS, Node, Pod
 from moorage.kube.conditions import READY, SCHEDULED
+from moorage.kube.faults import listed
 from moorage.kube.index import Index
 from moorage.kube.objects import Key, Resource
 from moorage.kube.store import Store
-from moorage.kube.writes import Write
+from moorage.kube.writes import Verb, Write
 
 FINALIZER = "moorage.dev/offer"
 _DEFAULT_POLICY = PolicySpec()
+_LONGEST_TIMER = 3600.0
+"""A timer cannot be cancelled, so one for a distant withdrawal would outlive its request by years."""
 
 
 class PeeringReconciler(Reconciler):
-    """Its ledger has offers as holders and resources as targets."""
+    """In its ledger, each offer holds amounts of resources."""
 
     def __init__(self, store: Store, settings: Settings) -> None:
         super().__init__(store, settings)
         self._capacity = Capacity(store)
+        self._ownership = Ownership(store)
+        self._own_offer = self._ownership.own_offer
+        self._peers = Peers(self._is_being_offered)
         self._requests_by_id: Index[str, Key] = Index()
-        self._peers: dict[str, list[Key]] = {}
-        """By cluster ID, the requests that own an offer or are about to."""
         self._share: dict[str, int] = {}
         self._due: dict[Key, dict[str, int]] = {}
+        self._due_is_outdated = False
         self._must_fall: set[Key] = set()
-        """Requests whose offer is, or may yet be, above what is due."""
+        """Requests whose offer is above what is due, as stored or by a write in flight."""
         self._held_back: dict[Key, None] = {}
-        """Requests whose offer waits for others to fall."""
+        """Requests whose offer waits for others to fall, or for the share to be divided anew."""
+        self._wake = self.agenda.task(Tier.PREPARE, self._revisit)
+        self._classify = self.agenda.task(Tier.PREPARE, self._classify_request)
         self._elect = self.agenda.task(Tier.PREPARE, self._elect_peers)
         self._divide = self.agenda.task(Tier.PREPARE, self._divide_share)
         self._weigh = self.agenda.task(Tier.PREPARE, self._weigh_offer)
         self._hold = self.agenda.task(Tier.DECIDE, self._add_finalizer)
         self._answer = self.agenda.task(Tier.DECIDE, self._write_offer)
+        self._divide_later = self.agenda.task(Tier.DECIDE, self._divide.add)
         self._report = self.agenda.task(Tier.CONDITIONS, self._request_status)
         self._let_go = self.agenda.task(Tier.CONDITIONS, self._remove_finalizer)
-        self.on_settled.append(lambda key: self._revisit(key._replace(kind=REQUESTS)))
+        self._tell_duplicates = self.agenda.task(Tier.CONDITIONS, self._revisit_duplicates)
+        self.on_settled.append(self._settled)
         self.ledger.on_load.append(self._load_changed)
-        self.watch(POLICIES, self._terms_changed)
-        self.watch(KUBE_SYSTEM, self._terms_changed)
+        self._unreadable_listeners, self.on_unreadable = self.on_unreadable, [self._unreadable_unless_outgoing]
+        self.watch(POLICIES, self._policy_changed)
+        self.watch(KUBE_SYSTEM, self._policy_changed)
         self.watch(NODES, self._node_changed)
         self.watch(PODS, self._pod_changed)
         self.watch(REQUESTS, self._request_changed)
@@ -68,14 +83,19 @@ class PeeringReconciler(Reconciler):
         policy = self.store.get(POLICIES, "", POLICY_NAME)
         return policy.spec if policy else _DEFAULT_POLICY
 
+    @property
+    def _provider_id(self) -> str:
+        system = self.store.get(KUBE_SYSTEM, "", KUBE_SYSTEM.only_name)
+        return self._policy.cluster_id or (system.metadata.uid if system else "")
+
     # Changes
 
-    def _terms_changed(self, old: Resource | None, new: Resource | None) -> None:
+    def _policy_changed(self, old: Resource | None, new: Resource | None) -> None:
         self._divide.add(None)
         self._answer.add_all(self._due)
 
     def _node_changed(self, old: Node | None, new: Node | None) -> None:
-        self._capacity.node_changed(key_of(old, new).name)
+        self._capacity.node_changed(key_of(old, new).name, new)
         self._divide.add(None)
 
     def _pod_changed(self, old: Pod | None, new: Pod | None) -> None:
@@ -89,25 +109,43 @@ class PeeringReconciler(Reconciler):
 
     def _request_changed(self, old: Request | None, new: Request | None) -> None:
         key = key_of(old, new)
+        self._ownership.request_changed(old, new)
         self._requests_by_id.move(key, old and old.cluster_id, new and new.cluster_id)
-        if old:
+        if old and (new is None or new.cluster_id != old.cluster_id):
+            self._peers.remove(old)
             self._elect.add(old.cluster_id)
-        if old is None or new is None:
+        if old is None and key in self._due:
             self._divide.add(None)  # a request made anew under its old name has another age
         self._revisit(key)
 
     def _offer_changed(self, old: Offer | None, new: Offer | None) -> None:
         key = key_of(old, new)
+        self._ownership.offer_changed(key, new)
         # The offer of a request that is gone still counts, until the garbage collector has removed it.
         owners = new.metadata.owner_references if new else ()
         counts = any(owner.controller and owner.kind == REQUESTS.name for owner in owners)
         self.ledger.record(key, offers.amounts_of(new) if new and counts else {})
+        if former_owner := self._ownership.owner(old):
+            self._revisit(former_owner)
+        self._settled(key)
+
+    def _settled(self, key: Key) -> None:
         self._revisit(key._replace(kind=REQUESTS))
+        if key.kind is OFFERS and (owner := self._ownership.owner(self.store.at(OFFERS, key))):
+            self._revisit(owner)
+
+    def _unreadable_unless_outgoing(self, key: Key) -> None:
+        resource = self.store.unreadable(key)
+        if not (resource and key.kind is REQUESTS and offers.is_sent_from_here(resource)):
+            for listener in self._unreadable_listeners:
+                listener(key)
 
     def _revisit(self, key: Key) -> None:
-        self._weigh.add(key)
-        if request := self.store.at(REQUESTS, key):
-            self._elect.add(request.cluster_id)
+        for task in (self._classify, self._weigh, self._hold, self._answer, self._report, self._let_go):
+            task.add(key)
+
+    def _revisit_duplicates(self, cluster_id: str) -> None:
+        self._wake.add_all(self._requests_by_id[cluster_id])
 
     def _load_changed(self, resource: str, before: int, after: int) -> None:
         if after < before and not self._must_fall:
@@ -119,39 +157,51 @@ class PeeringReconciler(Reconciler):
 
     # Who is due what
 
+    def _classify_request(self, key: Key) -> None:
+        request = self.store.at(REQUESTS, key)
+        if request is None:
+            return
+        is_candidate = self._state(request) is State.UNANSWERED and not self._is_refused(request)
+        if self._peers.classify(request, owns_offer=self._own_offer(request) is not None, is_candidate=is_candidate):
+            self._elect.add(request.cluster_id)
+        if (time := offers.leaves_at(request)) is not None and time > self.now:
+            self._wake.at(min(time, self.now + _LONGEST_TIMER), key)
+
     def _elect_peers(self, cluster_id: str) -> None:
-        requests = [it for key in self._requests_by_id[cluster_id] if (it := self.store.at(REQUESTS, key))]
-        requests.sort(key=lambda request: request.order)
-        peers = [it.key for it in requests if self._own_offer(it) or _offer_key(it.key) in self.in_flight]
-        if not peers:
-            unanswered = (it for it in requests if self._state(it) is State.UNANSWERED)
-            peers = [it.key for it in unanswered if not self._is_refused(it)][:1]
-        if peers != self._peers.get(cluster_id, []):
+        before, after = self._peers.by_id.get(cluster_id, []), self._peers.elect(cluster_id)
+        if after == before:
+            return
+        if after:
             self._divide.add(None)
-            self._peers[cluster_id] = peers
-            if not peers:
-                del self._peers[cluster_id]
-        for request in requests:
-            for task in (self._hold, self._answer, self._report, self._let_go):
-                task.add(request.key)
-            if (time := offers.leaves_at(request)) is not None and time > self.now:
-                self._elect.at(time, cluster_id)
+        else:
+            # When many leave at once, their offers go first and the share is then divided once.
+            for key in before:
+                self._due.pop(key, None)
+            self._due_is_outdated = True
+            self._divide_later.add(None)
+        self._wake.add_all(sorted(set(before) ^ set(after), key=str))
+        if len(self._requests_by_id[cluster_id]) > len(after):
+            self._tell_duplicates.add(cluster_id)
+
+    def _is_being_offered(self, key: Key) -> bool:
+        sent = self.in_flight.get(new_offer_key(key))
+        return sent is not None and sent[0].verb is Verb.CREATE and self.store.at(REQUESTS, key) is not None
 
     def _is_refused(self, request: Request) -> bool:
         lacks_finalizer = FINALIZER not in request.metadata.finalizers and self.refusal(request.key) is not None
-        return lacks_finalizer or self.refusal(_offer_key(request.key)) is not None
+        return lacks_finalizer or self.refusal(new_offer_key(request.key)) is not None
 
     def _divide_share(self, _: None) -> None:
-        capacity, policy = self._capacity, self._policy
+        capacity, policy, by_id = self._capacity, self._policy, self._peers.by_id
         nodes_before = capacity.nodes_by_cause.copy()
-        capacity.refresh(policy.node_selector, frozenset(self._peers))
+        capacity.refresh(policy, frozenset(by_id))
         resources = dict.fromkeys((*ESSENTIALS, *sorted(+capacity.listing_nodes)))
         self._share = {it: division.share_of(it, capacity.free[it], policy.share_percent) for it in resources}
 
-        peers = [it for keys in self._peers.values() for key in keys if (it := self.store.at(REQUESTS, key))]
+        peers = [it for keys in by_id.values() for key in keys if (it := self.store.at(REQUESTS, key))]
         peers.sort(key=lambda request: request.order)
         uses: list[Mapping[str, int]] = [
-            capacity.use.get(it.cluster_id, {}) if self._peers[it.cluster_id][0] == it.key else {} for it in peers
+            capacity.use.get(it.cluster_id, {}) if self._peers.holder(it) == it.key else {} for it in peers
         ]
         due: dict[Key, dict[str, int]] = {peer.key: {} for peer in peers}
         for resource, share in self._share.items():
@@ -160,7 +210,7 @@ class PeeringReconciler(Reconciler):
                 due[peer.key][resource] = part
 
         changed = [key for key in {**due, **self._due} if due.get(key) != self._due.get(key)]
-        self._due = due
+        self._due, self._due_is_outdated = due, False
         self._weigh.add_all(changed)
         self._answer.add_all(changed)
         self._resume()
@@ -168,7 +218,7 @@ class PeeringReconciler(Reconciler):
             self._report.add_all(due)
 
     def _weigh_offer(self, key: Key) -> None:
-        offer, due = _offer_key(key), self._due.get(key)
+        offer, due = self._ownership.offer_key(key), self._due.get(key)
         resources = {**self.ledger.stored(offer), **(self.ledger.taken(offer) or {})}
         too_high = due is not None and any(self.ledger.weight(offer, it) > due.get(it, 0) for it in resources)
         # An offer that cannot be written holds nobody up. The others get what room it leaves.
@@ -183,27 +233,30 @@ class PeeringReconciler(Reconciler):
 
     def _write_offer(self, key: Key) -> Write | None:
         request = self.store.at(REQUESTS, key)
-        if request is None or _offer_key(key) in self.in_flight:
+        if request is None or self._ownership.offer_key(key) in self.in_flight:
             return None
-        offer, policy = self._own_offer(request), self._policy
-        system = self.store.get(KUBE_SYSTEM, "", KUBE_SYSTEM.only_name)
-        provider_id = policy.cluster_id or (system.metadata.uid if system else "")
+        offer = self._own_offer(request)
         if key not in self._due:
             # An offer that was refused is tried again empty, so that the others shrink only once it exists.
-            nothing = dict.fromkeys(ESSENTIALS, 0)
-            return offers.create_offer(request, nothing, policy, provider_id) if self._may_retry(request) else None
+            return self._create_offer(request, dict.fromkeys(ESSENTIALS, 0)) if self._may_retry(request) else None
         if offer and offers.is_leaving(request, self.now) and not offer.attached and not offer.deleting:
             return writes.delete(offer)
+        if self._due_is_outdated:
+            self._held_back[key] = None
+            return None
         amounts = self._next_amounts(key, offers.amounts_of(offer) if offer else {})
         if offer:
-            return offers.correct_offer(offer, request, amounts, policy, provider_id, self.now)
+            return offers.correct_offer(offer, request, amounts, self._policy, self._provider_id, self.now)
         if self._must_fall or FINALIZER not in request.metadata.finalizers:
             return None
-        return offers.create_offer(request, amounts, policy, provider_id)
+        return self._create_offer(request, amounts)
+
+    def _create_offer(self, request: Request, amounts: Mapping[str, int]) -> Write:
+        self._peers.expect_offer(request)
+        return offers.create_offer(request, amounts, self._policy, self._provider_id)
 
     def _may_retry(self, request: Request) -> bool:
-        rivals = self._requests_by_id[request.cluster_id]
-        is_free = self._holder(request) is None and not any(_offer_key(it) in self.in_flight for it in rivals)
+        is_free = self._peers.holder(request) is None and not self._peers.awaiting_offer(request.cluster_id)
         return is_free and self._state(request) is State.UNANSWERED and FINALIZER in request.metadata.finalizers
 
     def _next_amounts(self, key: Key, stored: Mapping[str, int]) -> dict[str, int]:
@@ -223,27 +276,38 @@ class PeeringReconciler(Reconciler):
 
     def _add_finalizer(self, key: Key) -> Write | None:
         request = self.store.at(REQUESTS, key)
-        if request is None or (key not in self._due and self._holder(request) is not None):
+        if request is None or (key not in self._due and self._peers.holder(request) is not None):
             return None
-        needed = self._state(request) not in (State.WITHDRAWN, State.OFFER_CONFLICT)
+        needed = self._own_offer(request) or self._state(request) is State.UNANSWERED
         return writes.set_finalizer(request, FINALIZER, wanted=True) if needed else None
 
     def _remove_finalizer(self, key: Key) -> Write | None:
         request = self.store.at(REQUESTS, key)
-        if request is None or self._state(request) is not State.WITHDRAWN or _offer_key(key) in self.in_flight:
+        if request is None or self._is_being_offered(key):
             return None
-        return writes.set_finalizer(request, FINALIZER, wanted=False)
+        is_done = self._state(request) in (State.WITHDRAWN, State.OUTGOING)
+        return writes.set_finalizer(request, FINALIZER, wanted=False) if is_done else None
 
     def _request_status(self, key: Key) -> Write | None:
-        request = self.store.at(REQUESTS, key)
-        if request is None or _offer_key(key) in self.in_flight:
+        request, offer_key = self.store.at(REQUESTS, key), self._ownership.offer_key(key)
+        if request is None or offer_key in self.in_flight:
             return None
-        offer, state, holder = self._own_offer(request), self._state(request), self._holder(request)
-        refusal = self.refusal(_offer_key(key)) or self.refusal(key)
-        if offer:
-            wanted = status.with_offer(state, offer, self._capacity.nodes_by_cause)
-        elif state is State.WITHDRAWN:
+        offer, state, holder = self._own_offer(request), self._state(request), self._peers.holder(request)
+        if state is State.OUTGOING:
+            # Only one that had an offer has the finalizer. Its status must not go on naming that offer.
+            if FINALIZER not in request.metadata.finalizers:
+                return None
+            if not offers.is_leaving(request, self.now):
+                fields = status.fields(request, state, None, "", self.now)
+                return writes.set_status(request, self.now, (), fields, (READY, SCHEDULED))
+            state = State.WITHDRAWN
+        refusal = self.refusal(offer_key) or self.refusal(key)
+        if state is State.WITHDRAWN:
             wanted = status.withdrawn()
+        elif state is not State.WITHDRAWING and (found := faults(request)):
+            wanted = status.invalid(found)
+        elif offer:
+            wanted = status.with_offer(state, offer, self._capacity.nodes_by_cause)
         elif state is State.OFFER_CONFLICT:
             wanted = status.in_conflict(request)
         elif holder and holder != key:
@@ -255,16 +319,9 @@ class PeeringReconciler(Reconciler):
         fields = status.fields(request, state, offer, self.settings.deployment, self.now)
         return writes.set_status(request, self.now, wanted, fields)
 
-    def _own_offer(self, request: Request) -> Offer | None:
-        offer = self.store.at(OFFERS, _offer_key(request.key))
-        return offer if offer and offer.controller_uid == request.metadata.uid else None
-
     def _state(self, request: Request) -> State:
-        name_is_taken = bool(self.store.version(_offer_key(request.key)))
+        name_is_taken = bool(self.store.version(new_offer_key(request.key)))
         return status.state_of(request, self._own_offer(request), name_is_taken, self.now)
-
-    def _holder(self, request: Request) -> Key | None:
-        return next(iter(self._peers.get(request.cluster_id, ())), None)
 
     # For those who ask
 
@@ -282,7 +339,7 @@ class PeeringReconciler(Reconciler):
         return {offer: amount // unit_of(load.resource) for offer, amount in super().residents(load).items()}
 
     def demands(self) -> Iterable[Key]:
-        return [request.key for request in self.store.all(REQUESTS)]
+        return [it.key for it in self.store.all(REQUESTS) if self._state(it) is not State.OUTGOING]
 
     def whereabouts(self, demand: Key) -> Whereabouts:
         request = self.store.at(REQUESTS, demand)
@@ -297,13 +354,22 @@ class PeeringReconciler(Reconciler):
             if (time := offers.leaves_at(request)) is not None and time > self.now and self._own_offer(request):
                 yield Later(request.key, time, "its offer is withdrawn")
 
+    def notes(self, before: Mapping[Key, Whereabouts]) -> Iterator[Note]:
+        for request in self.store.all(REQUESTS):
+            if self._state(request) is State.OUTGOING:
+                why = f"its label {REPLICATION_LABEL} says that this cluster sent it"
+                yield Note("outgoing", f"{request.key} is left alone: {why}.")
+            elif names := [key.name for key in self._ownership.further_offers(request)]:
+                effect = "which count against the share and are not updated"
+                yield Note("further offers", f"{request.key} owns further offers, {effect}: {listed(names)}.")
+
     def explain(self, demand: Key) -> Verdict[Key]:
         request, scheduled = self.store.at(REQUESTS, demand), self.scheduled(demand)
         offer = request and self._own_offer(request)
         lacking = offer and status.lacking(offer)
         assessments = []
         for node in sorted(self.store.all(NODES), key=lambda it: it.key.name):
-            causes = causes_against(node, self._policy.node_selector)
+            causes = causes_against(node, self._policy)
             free = self._capacity.contributions[node.key.name].free
             figures = ", ".join(f"{it} {division.spell(it, free.get(it, 0))}" for it in ESSENTIALS) + " free"
             if lacking and not causes:
@@ -322,7 +388,3 @@ class PeeringReconciler(Reconciler):
     def waiting(self) -> Counter[str]:
         own = (self._own_offer(request) for request in self.store.all(REQUESTS))
         return Counter(f"no {resource}" for offer in own if offer and (resource := status.lacking(offer)))
-
-
-def _offer_key(request: Key) -> Key:
-    return Key(OFFERS, request.namespace, request.name)

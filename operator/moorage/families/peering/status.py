@@ -4,10 +4,11 @@ from collections import Counter
 from enum import Enum, auto
 
 from moorage.engine.verdict import none_fit
-from moorage.families.peering.capacity import CAUSES
 from moorage.families.peering.division import ESSENTIALS
+from moorage.families.peering.faults import faults
 from moorage.families.peering.models import Offer, Request
-from moorage.families.peering.offers import amounts_of, is_leaving
+from moorage.families.peering.nodes import CAUSES
+from moorage.families.peering.offers import amounts_of, is_leaving, is_sent_from_here
 from moorage.kube import conditions
 from moorage.kube.conditions import READY, SCHEDULED, Condition
 from moorage.kube.faults import Fault, describe
@@ -23,13 +24,19 @@ class State(Enum):
     OFFERED = auto()
     OFFER_CONFLICT = auto()
     UNANSWERED = auto()
+    INVALID = auto()
+    OUTGOING = auto()
 
 
 def state_of(request: Request, own_offer: Offer | None, name_is_taken: bool, now: float) -> State:
+    if own_offer is None and is_sent_from_here(request):
+        return State.OUTGOING
     if is_leaving(request, now):
         return State.WITHDRAWING if own_offer else State.WITHDRAWN
     if own_offer:
         return State.OFFER_TERMINATING if own_offer.deleting else State.OFFERED
+    if faults(request):
+        return State.INVALID
     return State.OFFER_CONFLICT if name_is_taken else State.UNANSWERED
 
 
@@ -56,6 +63,10 @@ def with_offer(state: State, offer: Offer, nodes_by_cause: Counter[str]) -> list
 
 def withdrawn() -> list[Condition]:
     return [conditions.false(type_, "Withdrawn", "the request is withdrawn") for type_ in (READY, SCHEDULED)]
+
+
+def invalid(found: list[Fault]) -> list[Condition]:
+    return [conditions.invalid(type_, found) for type_ in (READY, SCHEDULED)]
 
 
 def in_conflict(request: Request) -> list[Condition]:
