@@ -247,6 +247,36 @@ spec:
                   type: object
                 type: array
                 x-kubernetes-list-type: atomic
+              refused:
+                description: The oldest 100 workloads whose status the API server does not let Moorage write.
+                items:
+                  properties:
+                    kind:
+                      description: The workload's kind.
+                      type: string
+                    name:
+                      description: The workload's name.
+                      type: string
+                    generation:
+                      description: The workload's generation.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: WriteRefused, which is tried again, or Invalid, which waits for a change of the
+                        workload or its CRD.
+                      type: string
+                    message:
+                      description: What the API server answered.
+                      type: string
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
+              refusedCount:
+                description: How many such workloads there are in all.
+                format: int64
+                minimum: 0
+                type: integer
             type: object
             description: How full they are.
         type: object

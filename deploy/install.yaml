@@ -5462,7 +5462,7 @@ spec:
             x-kubernetes-preserve-unknown-fields: true
         type: object
         x-kubernetes-preserve-unknown-fields: true
-        description: Moorage's answer to the ResourceRequest of the same name.
+        description: Moorage's answer to the ResourceRequest that owns it.
         required:
         - spec
 ---
@@ -5554,6 +5554,47 @@ spec:
                     x-kubernetes-list-type: atomic
                 type: object
                 description: The Nodes to share. Absent means all.
+              tolerations:
+                items:
+                  properties:
+                    key:
+                      default: ''
+                      description: The taint's key. Empty means every key, and needs the operator Exists.
+                      maxLength: 317
+                      type: string
+                    operator:
+                      default: ''
+                      description: Equal, which is the default, compares the value. Exists takes any value.
+                      enum:
+                      - ''
+                      - Equal
+                      - Exists
+                      type: string
+                    value:
+                      default: ''
+                      description: The taint's value, for the operator Equal.
+                      maxLength: 63
+                      type: string
+                    effect:
+                      default: ''
+                      description: The taint's effect. Empty means every effect.
+                      enum:
+                      - ''
+                      - NoSchedule
+                      - PreferNoSchedule
+                      - NoExecute
+                      type: string
+                  type: object
+                  x-kubernetes-validations:
+                  - message: a toleration without a key needs the operator Exists
+                    rule: (has(self.key) && self.key != '') || (has(self.operator) && self.operator == 'Exists')
+                  - message: the operator Exists takes no value
+                    rule: '!has(self.operator) || self.operator != ''Exists'' || !has(self.value) || self.value
+                      == '''''
+                maxItems: 64
+                type: array
+                description: The taints that a shared Node may have. Absent means none, or all if there is a nodeSelector.
+                x-kubernetes-list-type: atomic
               clusterID:
                 maxLength: 63
                 pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
@@ -5979,6 +6020,36 @@ spec:
                   type: object
                 type: array
                 x-kubernetes-list-type: atomic
+              refused:
+                description: The oldest 100 workloads whose status the API server does not let Moorage write.
+                items:
+                  properties:
+                    kind:
+                      description: The workload's kind.
+                      type: string
+                    name:
+                      description: The workload's name.
+                      type: string
+                    generation:
+                      description: The workload's generation.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: WriteRefused, which is tried again, or Invalid, which waits for a change of the
+                        workload or its CRD.
+                      type: string
+                    message:
+                      description: What the API server answered.
+                      type: string
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
+              refusedCount:
+                description: How many such workloads there are in all.
+                format: int64
+                minimum: 0
+                type: integer
             type: object
             description: How full they are.
         type: object

@@ -198,3 +198,41 @@ def test_load_of_a_forbidden_kind_stays_counted_after_restarts_and_stops_compact
 def test_the_kinds_of_other_families_are_not_adopted(rig):
     rig.patch(DEFINITIONS, CRD, labels={"moorage.dev/family": "profiles"})
     assert "Moorage's own" in rig.message(POOLS, "p", "Adopting")
+
+
+def requiring(*names, **properties):
+    return status_schema(OPEN | {"required": list(names), "properties": properties})
+
+
+def test_an_object_waits_for_the_status_fields_that_its_crd_requires(rig, feeds):
+    define(rig, requiring("placements", "maxAllowedVReplicas", "phase", "mode", mode={"default": "fast"}))
+    feed(rig, feeds, "a", 2, {"phase": "new"})
+    assert not any(write.key.kind is feeds for write in rig.settle())
+    [item] = rig.get(POOLS, "p", "status.unplaced")
+    assert (item["reason"], item["message"].count("status.")) == ("Invalid", 1)
+    assert item["message"].startswith("status.maxAllowedVReplicas: ")
+    rig.patch(feeds, "a", status={"maxAllowedVReplicas": 5})
+    assert (held_by(rig, "a", feeds), unplaced(rig)) == ({0: 1, 1: 1}, [])
+
+
+def test_a_placed_object_is_invalid_for_a_missing_status_field_only_once_it_wants_a_change(rig, feeds):
+    define(rig, requiring("phase"))
+    feed(rig, feeds, "a", 2, entries({0: 2}))
+    assert unplaced(rig) == []
+    rig.patch(feeds, "a", {"readers": 1})
+    assert (held_by(rig, "a", feeds), unplaced(rig)) == ({0: 2}, [("a", "Invalid")])
+
+
+def test_an_object_past_a_limit_is_invalid_and_its_entries_stay_and_count(rig, feeds):
+    feed(rig, feeds, "a", 9, entries({0: 5} | dict.fromkeys(range(2, 2002), 1)))
+    placeable(rig, "b", 9)
+    assert not any(write.key.kind is feeds for write in rig.settle())
+    assert (held_by(rig, "b"), unplaced(rig)) == ({1: 5}, [("a", "Invalid")])
+    rig.delete(feeds, "a")
+    assert held_by(rig, "b") == {0: 4, 1: 5}
+
+
+def test_objects_still_count_when_their_pools_path_is_past_its_limit(rig, feeds):
+    feed(rig, feeds, "a", 9, entries({0: 5}))
+    rig.patch(POOLS, "p", {"adopt": [{"crd": CRD, "replicasPath": ".spec" + ".x" * 125}]})
+    assert (held_by(rig, "a", feeds), rig.get(POOLS, "p", "status.placed")) == ({0: 5}, 5)

@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from moorage.families.vreplicas.layout import Layout, Member
+from moorage.families.vreplicas.room import FreeRoom
 
 CAPACITY = 6
 MOST = 2**31 - 1
@@ -40,9 +41,16 @@ def test_adding(even, by_zone, pods, amount):
     for _ in range(amount):
         fitting = [pod for pod, (ready, _, _, others) in enumerate(pods) if ready and held[pod] + others < CAPACITY]
         if fitting := in_extreme_zones(layout, held, fitting, min):
-            held[min(fitting, key=lambda pod: (held[pod] * even, pod))] += 1
+            held[min(fitting, key=lambda pod: (held[pod] * even, (held[pod] + pods[pod][3]) * even, pod))] += 1
     room = layout.room(lambda pod: before[pod] + pods[pod][3])
     assert layout.added(dict(before), amount, room) == held - before
+    free = FreeRoom(layout, lambda pod: 0)
+    for pod in layout.members:
+        free.update(pod, before[pod] + pods[pod][3])
+    assert layout.added(dict(before), amount, free.candidates(before, amount)) == held - before
+    for best in layout.ranked(before, room):
+        assert layout.added(dict(before), 1, room) == {best: 1}
+        del room[best]
 
 
 @EVERY_MODE

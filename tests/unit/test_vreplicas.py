@@ -192,3 +192,62 @@ def test_what_was_only_planned_gives_way_to_entries_that_someone_stored(rig):
         pass
     rig.patch(PLACEABLES, "younger", {"vreplicas": 3}, entries({0: 3}))
     assert [held_by(rig, it) for it in ("first", "older", "younger")] == [{0: 1}, {0: 1}, {0: 3}]
+
+
+def test_spread_breaks_ties_by_load(rig):
+    pool(rig, 3, 10)
+    for name in "abcd":
+        placeable(rig, name, 1)
+    placeable(rig, "e", 5)
+    assert [held_by(rig, it) for it in "abcde"] == [{0: 1}, {1: 1}, {2: 1}, {0: 1}, {0: 1, 1: 2, 2: 2}]
+
+
+def test_a_conflict_names_whichever_pool_is_oldest_now(rig):
+    pool(rig, 1, 5)
+    for name in "qr":
+        rig.put(POOLS, name, {"statefulSet": "set", "podCapacity": 5})
+    assert rig.message(POOLS, "r", "Ready") == "the older PodPool p uses StatefulSet set"
+    rig.delete(POOLS, "p")
+    assert rig.message(POOLS, "r", "Ready") == "the older PodPool q uses StatefulSet set"
+    assert rig.get(POOLS, "q", "status.readyPods") == 1
+
+
+@pytest.mark.parametrize(
+    ("change", "field"),
+    [
+        ({"spec": {"pool": "x" * 254}}, "spec.pool"),
+        ({"status": entries({0: 3} | dict.fromkeys(range(1, 2001), 0))}, "status.placements"),
+        (
+            {"status": {"placements": [*entries({0: 3})["placements"], {"podName": "x" * 254}]}},
+            "status.placements[*].podName",
+        ),
+    ],
+)
+def test_a_placeable_past_a_limit_is_invalid_and_its_entries_stay_and_count(rig, change, field):
+    pool(rig, 1, 5)
+    placeable(rig, "a", 4, {0: 3})
+    rig.patch(PLACEABLES, "a", **change)
+    stored = rig.peek(PLACEABLES, "a", "status.placements")
+    placeable(rig, "b", 5)
+    assert (held_by(rig, "b"), rig.get(PLACEABLES, "a", "status.placements")) == ({0: 2}, stored)
+    assert rig.reason(PLACEABLES, "a") == "Invalid"
+    assert rig.message(PLACEABLES, "a").startswith(f"{field}: has ") and "xxx" not in rig.message(PLACEABLES, "a")
+    rig.patch(PLACEABLES, "a", {"pool": "p", "vreplicas": 1}, entries({0: 3}))
+    assert (held_by(rig, "a"), held_by(rig, "b")) == ({0: 1}, {0: 4})
+
+
+@pytest.mark.parametrize(
+    ("spec", "field"),
+    [
+        ({"statefulSet": "x" * 254}, "spec.statefulSet"),
+        ({"adopt": [{"crd": "x" * 254}]}, "spec.adopt[0].crd"),
+        ({"adopt": [{"crd": "c", "replicasPath": ".spec" + ".x" * 125}]}, "spec.adopt[0].replicasPath"),
+    ],
+)
+def test_a_pool_past_a_limit_is_invalid_and_changes_nothing(rig, spec, field):
+    pool(rig, 1, 5)
+    placeable(rig, "a", 4, {0: 3})
+    rig.patch(POOLS, "p", spec)
+    assert (held_by(rig, "a"), rig.message(PLACEABLES, "a")) == ({0: 3}, "PodPool p is not ready: Invalid")
+    assert rig.message(POOLS, "p", "Ready").startswith(f"{field}: has ")
+    assert "xxx" not in str(rig.get(POOLS, "p", "status"))

@@ -1,6 +1,7 @@
 """Knative: virtual replicas are spread over the pods of a StatefulSet."""
 
 from moorage.families.family import EDIT, Family, Right, status_of
+from moorage.families.vreplicas.faults import faults
 from moorage.families.vreplicas.hooks import ADOPTION, OFFLINE
 from moorage.families.vreplicas.models import PLACEABLES, POOLS
 from moorage.families.vreplicas.reconciler import VReplicasReconciler
@@ -21,4 +22,5 @@ FAMILY = Family(
     offline=OFFLINE,
     adoption=ADOPTION,
     reconciler=VReplicasReconciler,
+    faults=faults,
 )

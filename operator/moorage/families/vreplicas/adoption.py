@@ -9,9 +9,11 @@ from moorage.kube import conditions
 from moorage.kube.builtin import Definition
 from moorage.kube.conditions import Condition
 from moorage.kube.crd import FAMILY_LABEL
+from moorage.kube.limits import LONGEST_NAME
 from moorage.kube.objects import Kind
 
 ADOPTING = "Adopting"
+FORBIDDEN = "is forbidden to Moorage"
 AGGREGATION_LABEL = "moorage.dev/aggregate-to-placeables"
 
 
@@ -19,6 +21,8 @@ class Adoption(NamedTuple):
     crd: str
     kind: Kind[Adopted] | None = None
     path: str = ""
+    """Of the field that asks for vreplicas. Empty if the pool's is over its limit."""
+    required_status: tuple[str, ...] = ()
     reason: str = ""
     problem: str = ""
 
@@ -36,7 +40,7 @@ def adopt(item: AdoptedKind, definition: Definition | None) -> Adoption:
     if definition is None or not definition.established:
         return Adoption(item.crd, reason="KindNotFound", problem="is not established")
     path = item.replicas_path or definition.replicas_path or ""
-    flaws = {
+    problems = {
         "is cluster-scoped": not definition.namespaced,
         "is one of Moorage's own": definition.group == POOLS.group or FAMILY_LABEL in definition.metadata.labels,
         "does not serve its storage version": definition.version not in definition.served_versions,
@@ -44,14 +48,15 @@ def adopt(item: AdoptedKind, definition: Definition | None) -> Adoption:
         "would prune status.placements": not definition.keeps_placements,
         "has no scale subresource, so it needs a replicasPath": not path,
     }
-    if found := [flaw for flaw, present in flaws.items() if present]:
+    if found := [problem for problem, present in problems.items() if present]:
         return Adoption(item.crd, reason="UnsuitableKind", problem=" and ".join(found))
-    return Adoption(item.crd, adopted_kind(definition), path)
+    required = tuple(name for name in definition.required_status if name != "placements")
+    return Adoption(item.crd, adopted_kind(definition), path if len(path) <= LONGEST_NAME else "", required)
 
 
 def forbidden(adoption: Adoption) -> Adoption:
     problem = (
-        "is forbidden to Moorage: grant get, list and watch on it, and patch on its status, "
+        f"{FORBIDDEN}: grant get, list and watch on it, and patch on its status, "
         f'in a ClusterRole labelled {AGGREGATION_LABEL}: "true"'
     )
     return adoption._replace(reason="Forbidden", problem=problem)

@@ -1,6 +1,9 @@
-"""A pool's members as placement sees them, and what one demand does on them."""
+"""A pool's members as placement sees them, and where one demand's vreplicas are added and removed."""
 
+from collections import Counter
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 from moorage.families.vreplicas.demands import Entries
@@ -12,23 +15,35 @@ class Member(NamedTuple):
     ready: bool
     zone: str = ""
     lost: bool = False
+    """It has been unready for longer than the grace period."""
 
 
-class Layout(NamedTuple):
+@dataclass(frozen=True)
+class Layout:
     capacity: int
     even: bool
+    """The strategy is `spread`."""
     by_zone: bool
     members: Mapping[Key, Member]
     """By ordinal, without those that are being emptied for removal."""
 
+    @cached_property
+    def position(self) -> Mapping[Key, int]:
+        return {pod: index for index, pod in enumerate(self.members)}
+
+    @cached_property
+    def ready_count(self) -> int:
+        return sum(member.ready for member in self.members.values())
+
     def trimmed(self, entries: Entries, wants: int) -> Entries:
-        """The entries without those on lost pods and on no member, and without what exceeds the wish."""
+        """The entries without those on lost pods and on no member, reduced to what is wanted."""
         kept = {pod: count for pod, count in entries.items() if pod in self.members and not self.members[pod].lost}
         excess = sum(kept.values()) - wants
         if excess <= 0:
             return kept
+        highest_first = sorted(kept, key=self.position.__getitem__, reverse=True)
         for ready in (False, True):
-            pods = [pod for pod in reversed(list(self.members)) if pod in kept and self.members[pod].ready == ready]
+            pods = [pod for pod in highest_first if self.members[pod].ready == ready]
             slots = [Slot(-kept[pod], kept[pod], self.members[pod].zone) for pod in pods]
             removed = pour(slots, excess, even=ready and self.even, by_zone=ready and self.by_zone)
             for pod, count in zip(pods, removed, strict=True):
@@ -43,8 +58,26 @@ class Layout(NamedTuple):
 
     def added(self, entries: Entries, amount: int, room: Mapping[Key, int]) -> dict[Key, int]:
         """Where that many more go, as far as there is room."""
+        # Two pods that hold equally many of this demand's differ in load by what others have there, which is fixed.
+        pods = sorted(room, key=lambda pod: self.preference(pod, room[pod] + entries.get(pod, 0)))
         # What a demand holds on members that take no more still counts towards their zone.
-        pods = [*room, *(pod for pod in entries if pod not in room)]
+        pods += (pod for pod in entries if pod not in room)
         slots = [Slot(entries.get(pod, 0), room.get(pod, 0), self.members[pod].zone) for pod in pods]
         poured = pour(slots, amount, even=self.even, by_zone=self.by_zone)
         return {pod: count for pod, count in zip(pods, poured, strict=True) if count}
+
+    def ranked(self, entries: Entries, room: Mapping[Key, int]) -> list[Key]:
+        """The fitting members, in the order in which they would be chosen for one more vreplica."""
+        in_zone: Counter[str] = Counter()
+        for pod, count in entries.items():
+            in_zone[self.members[pod].zone] += count if self.by_zone else 0
+
+        def rank(pod: Key) -> tuple[int, ...]:
+            held = entries.get(pod, 0) if self.even else 0
+            return in_zone[self.members[pod].zone], held, *self.preference(pod, room[pod])
+
+        return sorted(room, key=rank)
+
+    def preference(self, pod: Key, room: int) -> tuple[int, int]:
+        """Orders members that hold equally many of a demand's: by load under `spread`, and then by ordinal."""
+        return -room if self.even else 0, self.position[pod]

@@ -31,21 +31,25 @@ class Membership:
         self.unready_since = {name: since for name, since in stored.items() if since is not None}
         self.surplus_since = parse_time(pool.status.get("surplusSince"))
         self.members: dict[Key, Member] = {}
+        self.nodes: set[str] = set()
         self.autoscaling: Condition | None = None
         self.scale_to: int | None = None
         self.deadlines: list[float] = []
 
     def clear(self) -> None:
-        self.unready_since, self.members, self.deadlines = {}, {}, []
+        self.unready_since, self.members, self.nodes, self.deadlines = {}, {}, set(), []
         self.surplus_since = self.autoscaling = self.scale_to = None
 
     def observe(self, store: Store, pool: Pool, stateful_set: StatefulSet, now: float) -> None:
         earlier, self.unready_since, self.members, self.deadlines = self.unready_since, {}, {}, []
+        self.nodes = set()
         for name in member_names(stateful_set):
             key = PODS.key(pool.key.namespace, name)
             pod = store.at(PODS, key)
             if pod and pod.controller != stateful_set.metadata.uid:
                 pod = None
+            if pod and pod.node:
+                self.nodes.add(pod.node)
             node = pod and store.get(NODES, "", pod.node)
             zone = node.metadata.labels.get(ZONE_LABEL, "") if node else ""
             if pod and pod.ready and not pod.deleting:

@@ -118,6 +118,19 @@ class Unplaced(TypedDict, total=False):
     """Why."""
 
 
+class Refused(TypedDict, total=False):
+    kind: str
+    """The workload's kind."""
+    name: str
+    """The workload's name."""
+    generation: Count
+    """The workload's generation."""
+    reason: str
+    """WriteRefused, which is tried again, or Invalid, which waits for a change of the workload or its CRD."""
+    message: str
+    """What the API server answered."""
+
+
 class PoolStatus(Observed, total=False):
     conditions: Conditions
     """Ready, and, where the spec uses them, Autoscaling and Adopting."""
@@ -135,6 +148,10 @@ class PoolStatus(Observed, total=False):
     """Since when there have been more pods than needed."""
     unplaced: list[Unplaced]
     """The oldest 20 adopted objects that are invalid or have less than they want."""
+    refused: list[Refused]
+    """The oldest 100 workloads whose status the API server does not let Moorage write."""
+    refusedCount: Count
+    """How many such workloads there are in all."""
 
 
 @model

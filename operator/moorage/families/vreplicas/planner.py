@@ -3,35 +3,45 @@
 An *intent* is entries that are decided and not stored yet. The planner's ledger counts intents as if they were
 stored, so the result does not depend on the order in which writes land. The reconciler's ledger then holds each
 write back until the room that it needs has really been released.
+
+Each job changes one demand, so none runs long however many demands a pool has.
 """
 
-from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
-
-from sortedcontainers import SortedList
 
 from moorage.engine.ledger import Ledger
 from moorage.families.agenda import Agenda, Tier
 from moorage.families.vreplicas.demands import Demand, Entries
 from moorage.families.vreplicas.layout import Layout
+from moorage.families.vreplicas.room import FreeRoom
 from moorage.kube.index import Index
 from moorage.kube.objects import Key
+from moorage.kube.sorted_index import SortedIndex
 
 
-@dataclass
-class Books:
-    """One pool's demands. It exists whether the pool does or not."""
+@dataclass(slots=True)
+class PoolState:
+    """One pool's demands and room. Demands can name a pool that does not exist, and it then has a state too."""
 
     layout: Layout | None = None
     """None while nothing may be decided."""
+    room: FreeRoom | None = None
     demands: dict[Key, None] = field(default_factory=dict)
     intents: dict[Key, Entries] = field(default_factory=dict)
-    short: "SortedList[tuple[Any, Key]]" = field(default_factory=SortedList)
-    """Those that want more than is planned for them, in serving order."""
+    short: dict[Key, None] = field(default_factory=dict)
+    """The demands that want more than is planned for them."""
+    overloaded: dict[Key, None] = field(default_factory=dict)
+    """Pods that were above capacity, and have not been looked at since."""
+    shedding: dict[Key, None] = field(default_factory=dict)
+    """Pods whose demands are now giving way, one after another."""
     wanted: int = 0
     placed: int = 0
+
+    def stop_shedding(self) -> None:
+        """After a change, who gives way has to be worked out anew."""
+        self.overloaded |= self.shedding
+        self.shedding = {}
 
 
 class Planner:
@@ -43,136 +53,183 @@ class Planner:
         on_intent: Callable[[Key], None],
     ) -> None:
         self._ledger = ledger
-        self._is_frozen = is_frozen
+        self._is_unwritable = is_frozen
         self._on_intent = on_intent
         self.demands: dict[Key, Demand] = {}
-        self.books: defaultdict[Key, Books] = defaultdict(Books)
+        self.pools: dict[Key, PoolState] = {}
         self.planned: Ledger[Key, Key] = Ledger()
         self._pools_by_pod: Index[Key, Key] = Index()
+        self._queue: SortedIndex[Key, Key] = SortedIndex()
+        """By pool and in serving order, the short demands, less those that were found to be frozen."""
         # In this order, each step has run over all demands before the next begins.
+        self._forget = agenda.task(Tier.PREPARE, self._forget_intent)
         self.trim = agenda.task(Tier.PREPARE, self._trim)
-        self._fill = agenda.task(Tier.PREPARE, self._shed_and_fill)
-        self.planned.on_load.append(lambda pod, before, after: self._fill.add_all(self._pools_by_pod[pod]))
+        self._shed = agenda.task(Tier.PREPARE, self._shed_excess)
+        self._fill = agenda.task(Tier.PREPARE, self._fill_next)
+        self.planned.on_load.append(self._load_changed)
 
-    def intent(self, demand: Demand) -> Entries | None:
-        return self.books[demand.pool].intents.get(demand.key)
+    def state(self, pool: Key) -> PoolState:
+        return self.pools.get(pool) or PoolState()
 
     def set_demand(self, key: Key, new: Demand | None) -> None:
         old, intent = self.demands.pop(key, None), None
         if old:
-            books = self.books[old.pool]
-            intent = books.intents.pop(key, None)
-            del books.demands[key]
-            books.short.discard((old.order, key))
-            books.wanted -= old.wants
-            books.placed -= old.holds
-            if not books.demands and books.layout is None:
-                del self.books[old.pool]
+            state = self.pools[old.pool]
+            intent = state.intents.pop(key, None)
+            del state.demands[key]
+            state.short.pop(key, None)
+            state.wanted -= old.wants
+            state.placed -= old.holds
+            self._queue.discard(key)
+            self._interrupt(old.pool)
+            self._drop_if_unused(old.pool)
         self._ledger.record(key, new.entries if new else {})
         if new is None:
             self.planned.record(key, {})
             return
         self.demands[key] = new
-        books = self.books[new.pool]
-        books.demands[key] = None
-        books.wanted += new.wants
-        books.placed += new.holds
-        same_wish = old and (old.pool, old.order, old.wants) == (new.pool, new.order, new.wants)
-        undisturbed = same_wish and old and new.entries in (old.entries, self._ledger.taken(key))
+        state = self.pools[new.pool] = self.state(new.pool)
+        state.demands[key] = None
+        state.wanted += new.wants
+        state.placed += new.holds
+        self._interrupt(new.pool)
+        same_request = old and (old.pool, old.order, old.wants) == (new.pool, new.order, new.wants)
+        undisturbed = same_request and old and new.entries in (old.entries, self._ledger.taken(key))
         self._intend(new, intent if undisturbed and intent is not None else new.entries)
         self.trim.add(key)
 
     def set_layout(self, pool: Key, layout: Layout | None) -> list[Key]:
         """Returns the demands that the change touches."""
-        books = self.books[pool]
-        old, books.layout = books.layout, layout
-        if layout == old:
+        state = self.state(pool)
+        if layout == (old := state.layout):
             return []
+        self.pools[pool] = state
         before, after = old.members if old else {}, layout.members if layout else {}
         changed = [pod for pod in {**before, **after} if before.get(pod) != after.get(pod)]
         for pod in changed:
             self._pools_by_pod.set(pod, pool, present=pod in after)
-        touched = dict.fromkeys(self.forget_intents(pool))
+        state.layout, state.room = layout, FreeRoom(layout, self.planned.load) if layout else None
+        state.shedding = {}
+        state.overloaded = {pod: None for pod in after if layout and self.planned.load(pod) > layout.capacity}
+        self._forget.add_all(state.intents)
+        touched = dict.fromkeys(state.intents)
         if old is None or layout is None:
-            touched |= books.demands
+            touched |= state.demands
         else:
-            touched |= {key: None for pod in changed for key in self.planned.holders(pod) if key in books.demands}
-            touched |= {key: None for _, key in books.short}
+            touched |= dict.fromkeys(self._holders(state, changed)) | state.short
         self.trim.add_all(touched)
         self._fill.add(pool)
+        self._drop_if_unused(pool)
         return list(touched)
 
-    def forget_intents(self, pool: Key) -> list[Key]:
-        """Plans afresh from what is stored or on its way there."""
-        keys = list(self.books[pool].intents)
-        for key in keys:
-            sent = self._ledger.taken(key)
-            self._intend(self.demands[key], self.demands[key].entries if sent is None else sent)
-        self.trim.add_all(keys)
-        self._fill.add(pool)
-        return keys
+    def _drop_if_unused(self, pool: Key) -> None:
+        if not self.pools[pool].demands and self.pools[pool].layout is None:
+            del self.pools[pool]
+
+    def _interrupt(self, pool: Key) -> None:
+        if self.pools[pool].shedding:
+            self.pools[pool].stop_shedding()
+            self._fill.add(pool)
+
+    def _load_changed(self, pod: Key, before: int, after: int) -> None:
+        for pool in self._pools_by_pod[pod]:
+            state = self.pools[pool]
+            assert state.layout is not None and state.room is not None
+            state.room.update(pod, after)
+            if after > state.layout.capacity:
+                state.overloaded[pod] = None
+            self._fill.add(pool)
+
+    def _holders(self, state: PoolState, pods: list[Key]) -> list[Key]:
+        """The pool's own demands that are planned on any of the pods."""
+        holders: dict[Key, None] = {}
+        for pod in pods:
+            holders |= dict.fromkeys(self.planned.holders(pod))
+        return [key for key in holders if key in state.demands]
+
+    def _is_frozen(self, key: Key) -> bool:
+        return self.demands[key].is_frozen or self._is_unwritable(key)
 
     def _intend(self, demand: Demand, entries: Entries) -> None:
-        books = self.books[demand.pool]
+        key, state = demand.key, self.pools[demand.pool]
         if entries != demand.entries:
-            books.intents[demand.key] = entries
-            self._on_intent(demand.key)
-        elif books.intents.pop(demand.key, None) is not None:
-            self._on_intent(demand.key)  # its conditions were held back for a write that will not come
-        self.planned.record(demand.key, entries)
-        books.short.discard((demand.order, demand.key))
+            state.intents[key] = entries
+            self._on_intent(key)
+        elif state.intents.pop(key, None) is not None:
+            self._on_intent(key)  # its conditions were held back for a write that will not come
+        self.planned.record(key, entries)
         if sum(entries.values()) < demand.wants:
-            books.short.add((demand.order, demand.key))
+            state.short[key] = None
+            self._queue.put(key, demand.pool, demand.order)
+        else:
+            state.short.pop(key, None)
+            self._queue.discard(key)
+
+    # The steps
+
+    def _forget_intent(self, key: Key) -> None:
+        """Plans the demand afresh, from what is stored or on its way there."""
+        if demand := self.demands.get(key):
+            sent = self._ledger.taken(key)
+            self._intend(demand, demand.entries if sent is None else sent)
+            self.trim.add(key)
 
     def _trim(self, key: Key) -> None:
         demand = self.demands.get(key)
         if demand is None:
             return
-        layout = self.books[demand.pool].layout
-        if layout is None or self._is_frozen(key):
+        state = self.pools[demand.pool]
+        if (layout := state.layout) is None or self._is_frozen(key):
             self._intend(demand, demand.entries)
             return
         entries = layout.trimmed(self.planned.stored(key), demand.wants)
         self._intend(demand, entries)
-        if sum(entries.values()) < demand.wants or any(self.planned.load(pod) > layout.capacity for pod in entries):
+        state.overloaded |= {pod: None for pod in entries if self.planned.load(pod) > layout.capacity}
+        if key in state.short or state.overloaded:
             self._fill.add(demand.pool)
 
-    def _shed_and_fill(self, pool: Key) -> None:
-        books = self.books.get(pool)
-        if books is None or (layout := books.layout) is None:
+    def _shed_excess(self, key: Key) -> None:
+        demand = self.demands.get(key)
+        if demand is None or (layout := self.pools[demand.pool].layout) is None or self._is_frozen(key):
             return
-        overloaded = [pod for pod in layout.members if self.planned.load(pod) > layout.capacity]
-        if any(self._is_unsent_growth(key, pod) for pod in overloaded for key in self.planned.holders(pod)):
-            # What was only planned gives way before anything that runs.
-            self.forget_intents(pool)
-            return
-        for pod in overloaded:
-            self._shed(pod, books, layout.capacity)
+        shedding = self.pools[demand.pool].shedding
+        kept = {
+            pod: count - max(self.planned.load(pod) - layout.capacity, 0) if pod in shedding else count
+            for pod, count in self.planned.stored(key).items()
+        }
+        self._intend(demand, {pod: count for pod, count in kept.items() if count > 0})
 
-        room, turn = layout.room(self.planned.load), 0
-        while room and turn < len(books.short):
-            key = books.short[turn][1]
+    def _fill_next(self, pool: Key) -> None:
+        """Serves the oldest short demand, once no pod is above its capacity."""
+        state = self.pools.get(pool)
+        if state is None or state.layout is None:
+            return
+        state.shedding = {}
+        if state.overloaded:
+            self._relieve(state, state.layout.capacity)
+        elif state.room and (key := self._queue.first(pool)):
             if self._is_frozen(key):
-                turn += 1
-                continue
-            demand, entries = self.demands[key], dict(self.planned.stored(key))
-            for pod, count in layout.added(entries, demand.wants - sum(entries.values()), room).items():
-                entries[pod] = entries.get(pod, 0) + count
-                room[pod] -= count
-                if not room[pod]:
-                    del room[pod]
-            self._intend(demand, entries)
-
-    def _is_unsent_growth(self, key: Key, pod: Key) -> bool:
-        is_own = key in self.demands and self.demands[key].pool in self._pools_by_pod[pod]
-        return is_own and self.planned.stored(key)[pod] > self._ledger.weight(key, pod)
-
-    def _shed(self, pod: Key, books: Books, capacity: int) -> None:
-        holders = (self.demands[key] for key in self.planned.holders(pod) if key in books.demands)
-        for demand in sorted(holders, key=lambda it: it.order, reverse=True):
-            excess = self.planned.load(pod) - capacity
-            if excess > 0 and not self._is_frozen(demand.key):
-                entries = dict(self.planned.stored(demand.key))
-                if (left := entries.pop(pod) - excess) > 0:
-                    entries[pod] = left
+                self._queue.discard(key)  # it is trimmed when it thaws, which queues it again
+            else:
+                demand, entries = self.demands[key], dict(self.planned.stored(key))
+                amount = demand.wants - sum(entries.values())
+                for pod, count in state.layout.added(entries, amount, state.room.candidates(entries, amount)).items():
+                    entries[pod] = entries.get(pod, 0) + count
                 self._intend(demand, entries)
+        else:
+            return
+        self._fill.add(pool)
+
+    def _relieve(self, state: PoolState, capacity: int) -> None:
+        pods = [pod for pod in state.overloaded if self.planned.load(pod) > capacity]
+        state.overloaded, holders = dict.fromkeys(pods), self._holders(state, pods)
+        if any(self._grows_unsent(key, state.overloaded) for key in holders if key in state.intents):
+            # What was only planned gives way before anything that runs.
+            self._forget.add_all(state.intents)
+            return
+        state.shedding, state.overloaded = state.overloaded, {}
+        able = (self.demands[key] for key in holders if not self._is_frozen(key))
+        self._shed.add_all(demand.key for demand in sorted(able, key=lambda it: it.order, reverse=True))
+
+    def _grows_unsent(self, key: Key, pods: dict[Key, None]) -> bool:
+        return any(pod in pods and n > self._ledger.weight(key, pod) for pod, n in self.planned.stored(key).items())

@@ -1,11 +1,11 @@
 """Stores what the planner intends for each demand, as soon as the room for it is really free."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
 from moorage.engine.verdict import Assessment, Cause, Verdict
 from moorage.families.agenda import Tier
-from moorage.families.answers import NOWHERE, Later, Load, Whereabouts
+from moorage.families.answers import NOWHERE, Later, Load, Note, Whereabouts
 from moorage.families.reconciler import Reconciler, Settings, key_of
 from moorage.families.vreplicas import status
 from moorage.families.vreplicas.adopter import Adopter
@@ -14,6 +14,7 @@ from moorage.families.vreplicas.layout import Layout
 from moorage.families.vreplicas.models import PLACEABLES, POOLS, Placeable
 from moorage.families.vreplicas.planner import Planner
 from moorage.families.vreplicas.pools import Pools
+from moorage.families.vreplicas.refusals import Refusals
 from moorage.kube import writes
 from moorage.kube.conditions import Condition
 from moorage.kube.index import Index
@@ -25,19 +26,20 @@ _FORBIDDEN_RETRY = 5.0
 
 
 class VReplicasReconciler(Reconciler):
-    """Its ledger has demands as holders and pods as targets."""
+    """In its ledger, each demand holds vreplicas on pods."""
 
     def __init__(self, store: Store, settings: Settings) -> None:
         super().__init__(store, settings)
         self._stalled: Index[Key, Key] = Index()
         """By pod, the demands that wait for a release there to be stored."""
         # Tasks run in the order in which they are declared: kinds, members, the plan, entries, then the scale.
-        self._adopter = Adopter(self, self._set_demand, lambda pool: observe.add(pool))
+        self._refusals = Refusals(self)
+        self._adopter = Adopter(self, self._refusals, self._set_demand, lambda pool: observe.add(pool))
         observe = self.agenda.task(Tier.PREPARE, self._observe_pool)
         self._store_intent = self.agenda.task(Tier.DECIDE, self._write_demand)
         self._report = self.agenda.task(Tier.CONDITIONS, self._write_demand)
         self._planner = Planner(self.agenda, self.ledger, self._is_frozen, self._store_intent.add)
-        self._pools = Pools(self, self._adopter, observe, self._planner, self._report.add)
+        self._pools = Pools(self, self._adopter, self._refusals, observe, self._planner, self._report.add)
         self.on_settled.append(self._settled)
         self.ledger.on_load.append(self._load_changed)
         store.on_access.append(self._adopter.access_changed)
@@ -65,12 +67,16 @@ class VReplicasReconciler(Reconciler):
         old = self._planner.demands.get(key)
         if demand != old:
             self._planner.set_demand(key, demand)
-            self._pools.demand_changed(old, demand)
+            self._pools.demand_changed(key, old, demand)
+        elif demand and self._refusals.message(demand):
+            self._pools.demand_changed(key, old, demand)  # the pool reports the refused generation
         self._planner.trim.add(key)
         self._report.add(key)
 
     def _is_frozen(self, key: Key) -> bool:
-        return self.is_backing_off(key, "status") or self._adopter.is_frozen(key)
+        """Whether the demand cannot be written now, so that the plan must do with what it holds."""
+        is_barred = self.is_backing_off(key, "status") or self.store.is_forbidden(key.kind)
+        return is_barred or self._refusals.is_final(self._planner.demands[key])
 
     def _settled(self, key: Key) -> None:
         if key in self._planner.demands:
@@ -87,11 +93,12 @@ class VReplicasReconciler(Reconciler):
         demand = self._planner.demands.get(key)
         if demand is None or key in self.in_flight or self._is_frozen(key):
             return None
-        layout, intent = self._planner.books[demand.pool].layout, self._planner.intent(demand)
+        state = self._planner.pools[demand.pool]
+        layout, intent = state.layout, state.intents.get(key)
         entries = demand.entries if intent is None or layout is None else self._storable(demand, intent, layout)
         if intent is not None and entries == demand.entries:
             return None
-        rewrite = layout is not None and (entries != demand.entries or not demand.tidy)
+        rewrite = layout is not None and not demand.is_frozen and (entries != demand.entries or not demand.tidy)
         fields = {"placements": placements(entries) or None} if rewrite else {}
 
         resource = self.store.at(key.kind, key)
@@ -114,9 +121,9 @@ class VReplicasReconciler(Reconciler):
         for pod, count in intent.items():
             growth = count - demand.entries.get(pod, 0)
             if growth > 0 and self.ledger.load(pod) + growth > layout.capacity:
-                if demand.key not in self._stalled[pod]:
-                    self._stalled.add(pod, demand.key)
+                if not self._stalled[pod]:
                     self._store_intent.add_all(it for it in self.ledger.holders(pod) if it.kind is not POOLS)
+                self._stalled.add(pod, demand.key)
                 kept = {it: min(n, intent.get(it, 0)) if self._stalled[it] else n for it, n in demand.entries.items()}
                 return {it: n for it, n in kept.items() if n}
         return intent
@@ -149,33 +156,32 @@ class VReplicasReconciler(Reconciler):
         pods = membership.members if membership else (subject,)
         return [load for load in self.loads() if load.target in pods]
 
+    def notes(self, before: Mapping[Key, Whereabouts]) -> Iterable[Note]:
+        return self._refusals.notes()
+
     def scheduled(self, demand: Key) -> Condition | None:
         found = self._planner.demands.get(demand)
-        if found is None or demand.kind is PLACEABLES:
+        if found is None:
             return super().scheduled(demand)
-        return self._pools.scheduled(found, found.entries)
+        is_own = demand.kind is PLACEABLES and not self._refusals.message(found)
+        condition = super().scheduled(demand) if is_own else self._pools.as_stored(found)
+        if condition and found.holds < found.wants and (refusal := self._pools.scale_refusal(found.pool)):
+            return condition._replace(message=f"{condition.message}; {refusal.message}")
+        return condition
 
     def explain(self, demand: Key) -> Verdict[Key]:
         found = self._planner.demands[demand]
-        layout, scheduled = (
-            self._planner.books[found.pool].layout,
-            self._pools.scheduled(found, found.entries),
-        )
+        layout, scheduled = self._planner.pools[found.pool].layout, self._pools.as_stored(found)
         message = scheduled.message if scheduled and scheduled.status != "True" else ""
         pool = self.store.at(POOLS, found.pool)
         if layout is None or pool is None:
+            if found.is_frozen:
+                return Verdict([], message, "invalid", Cause(0, "invalid", message))
             return Verdict([], message, "no pool", Cause(0, "no pool", message, f"make {found.pool} usable"))
 
-        room, held = (
-            layout.room(self.ledger.load),
-            {it: n for it, n in found.entries.items() if it in layout.members},
-        )
-        ranks: dict[Key, int] = {}
-        while room:  # the order in which members would be chosen for one more, were the better ones full
-            [pod] = layout.added(held, 1, room)
-            ranks[pod] = len(ranks) + 1
-            del room[pod]
-        ready = sum(member.ready for member in layout.members.values())
+        held = {pod: count for pod, count in found.entries.items() if pod in layout.members}
+        ranks = {pod: rank for rank, pod in enumerate(layout.ranked(held, layout.room(self.ledger.load)), 1)}
+        ready = layout.ready_count
         short = max(found.wants - found.holds, 1)
         rule = pool.spec.strategy + (", by zone" if layout.by_zone else "")
         assessments = []
@@ -186,10 +192,12 @@ class VReplicasReconciler(Reconciler):
             if load >= layout.capacity:
                 fix = f"raise podCapacity on {pool.key.name} to {layout.capacity + -(-short // max(ready, 1))}"
                 causes.append(Cause(2, "full", f"{load} of {layout.capacity} vreplicas are taken", fix))
-            standing = f"runs {held.get(pod, 0)} of this one's"
-            assessments.append(Assessment(pod, tuple(causes), load, layout.capacity, ranks.get(pod), rule, standing))
+            figures = f"runs {held.get(pod, 0)} of this one's"
+            assessments.append(Assessment(pod, tuple(causes), load, layout.capacity, ranks.get(pod), rule, figures))
         if found.fault:
             return Verdict(assessments, message, "invalid", Cause(0, "invalid", message))
+        if self._refusals.message(found):
+            return Verdict(assessments, message, "write refused", Cause(0, "write refused", message))
         if message and not layout.members:
             fix = f"scale StatefulSet {pool.spec.stateful_set} to {-(-short // layout.capacity)}"
             return Verdict([], message, "no pods", Cause(0, "no pods", "the pool has no pods", fix))
@@ -197,8 +205,12 @@ class VReplicasReconciler(Reconciler):
 
     def waiting(self) -> Counter[str]:
         counts: Counter[str] = Counter()
-        for books in self._planner.books.values():
-            members = books.layout.members.values() if books.layout else ()
-            cause = "full" if any(it.ready for it in members) else "not ready" if members else "no pods"
-            counts[cause if books.layout else "no pool"] += len(books.short)
+        for state in self._planner.pools.values():
+            layout = state.layout
+            if layout is None:
+                counts["no pool"] += len(state.short)
+            else:
+                counts["full" if layout.ready_count else "not ready" if layout.members else "no pods"] += len(
+                    state.short
+                )
         return +counts

@@ -7,7 +7,7 @@ from moorage.families.vreplicas.demands import Demand, Entries
 from moorage.families.vreplicas.layout import Layout
 from moorage.families.vreplicas.members import Membership
 from moorage.families.vreplicas.models import Placeable, Pool
-from moorage.families.vreplicas.planner import Books
+from moorage.families.vreplicas.planner import PoolState
 from moorage.kube import conditions
 from moorage.kube.conditions import READY, Condition
 from moorage.kube.faults import listed
@@ -31,7 +31,7 @@ def scheduled(demand: Demand, entries: Entries, layout: Layout) -> Condition:
     if holds >= demand.wants:
         return conditions.placed(message)
     # A demand is short only once every ready member is full.
-    total, ready = len(layout.members), sum(member.ready for member in layout.members.values())
+    total, ready = len(layout.members), layout.ready_count
     return conditions.unschedulable(
         f"{message}; {none_fit('pods', total, {'full': ready, 'not ready': total - ready})}"
     )
@@ -52,7 +52,7 @@ def placeable_fields(placeable: Placeable, entries: Entries) -> Json:
     }
 
 
-def pool_fields(pool: Pool, membership: Membership, books: Books, load: Callable[[Key], int]) -> Json:
+def pool_fields(pool: Pool, membership: Membership, state: PoolState, load: Callable[[Key], int]) -> Json:
     pods = [
         present(
             name=pod.name,
@@ -69,8 +69,8 @@ def pool_fields(pool: Pool, membership: Membership, books: Books, load: Callable
         "pods": pods or None,
         "readyPods": ready,
         "capacity": ready * pool.spec.pod_capacity,
-        "wanted": min(books.wanted, _INT64),
-        "placed": min(books.placed, _INT64),
+        "wanted": min(state.wanted, _INT64),
+        "placed": min(state.placed, _INT64),
         "surplusSince": None if membership.surplus_since is None else format_time(membership.surplus_since),
     }
 
