@@ -32,9 +32,9 @@ CheckedQuantity = Annotated[Any, AfterValidator(_check_quantity)]
 
 
 def amount(quantity: Any) -> int:
-    """In billionths. It goes round the shared cache, which must not keep what tenants write."""
+    """In billionths."""
     try:
-        return nanos.__wrapped__(quantity)
+        return nanos(quantity)
     except ValueError:
         return 0  # stored under a looser schema
 

@@ -1,0 +1,78 @@
+"""What the peering and vreplicas families keep about an object goes when the object does."""
+
+import gc
+import tracemalloc
+
+from moorage.families.peering.models import REQUESTS
+from moorage.families.vreplicas.models import PLACEABLES, POOLS
+from moorage.kube.builtin import PODS, STATEFUL_SETS
+from moorage.kube.quantities import nanos
+from moorage.kube.times import parse_time
+from tests.support.pure import Rig
+from tests.unit.builders import node
+
+LONG = 100_000
+
+
+def kept_by(episode) -> int:
+    """The bytes that 20 more episodes leave behind, once the first have filled the tables."""
+    tracemalloc.start()
+    try:
+        sizes = []
+        for turns in (range(5), range(5, 25)):
+            for turn in turns:
+                episode(turn)
+            gc.collect()
+            sizes.append(tracemalloc.get_traced_memory()[0])
+        return sizes[1] - sizes[0]
+    finally:
+        tracemalloc.stop()
+
+
+def test_no_cache_keeps_a_long_quantity_or_time():
+    def episode(turn):
+        assert nanos(f"{turn}.{'0' * LONG}") == turn * 10**9
+        assert parse_time(f"1970-01-01T00:00:{turn:02}.{'0' * LONG}Z") == turn
+
+    nanos("1")  # imports the parser
+    assert kept_by(episode) < LONG
+
+
+def test_nothing_of_a_pod_or_a_request_outlives_it():
+    rig = Rig("peering")
+    node(rig, "n")
+    rig.put(PODS, "stays", {"nodeName": "n"})
+
+    def episode(turn):
+        requests = {f"example.com/r{turn}-{index}": "1" for index in range(300)}
+        spec = {"nodeName": "n", "containers": [{"resources": {"requests": requests}}]}
+        owners = [{"uid": f"{turn}" * LONG, "controller": True}]
+        meta = {"name": "p", "uid": f"p{turn}", "resourceVersion": str(turn + 1), "ownerReferences": owners}
+        rig.store.put(PODS, {"metadata": meta, "spec": spec})
+        rig.put(REQUESTS, "r", {"clusterIdentity": {"clusterID": f"{turn}" * LONG}, "authUrl": "https://a.invalid"})
+        rig.settle()
+        rig.store.remove(PODS, {"metadata": meta})
+        rig.delete(REQUESTS, "r")
+        rig.settle()
+
+    assert kept_by(episode) < LONG
+
+
+def test_nothing_of_a_pool_or_a_placeable_outlives_it():
+    rig = Rig("vreplicas")
+    rig.put(STATEFUL_SETS, "set", {"replicas": 50})
+
+    def episode(turn):
+        text, name = f"{turn}" * LONG, f"p{turn}"
+        rig.put(POOLS, name, {"statefulSet": "set", "podCapacity": 1, "unreadyGraceSeconds": 2**31 - 1})
+        rig.put(POOLS, "long", {"statefulSet": text, "podCapacity": 1, "adopt": [{"crd": text}]})
+        rig.put(PLACEABLES, "long", {"pool": text})
+        rig.put(PLACEABLES, name, {"pool": name})
+        rig.settle()
+        for kind in (PLACEABLES, POOLS):
+            rig.delete(kind, "long")
+            rig.delete(kind, name)
+        rig.wait(3600)
+        assert rig.reconciler.wake_time is None
+
+    assert kept_by(episode) < LONG
