@@ -2,7 +2,7 @@
 
 import json
 import ssl
-from contextlib import closing
+from contextlib import closing, suppress
 
 import aiohttp
 import pytest
@@ -23,6 +23,7 @@ from tests.support.waiting import eventually
 KUBESAW, GARDENER, LIQO = "toolchain.dev.openshift.com", "core.gardener.cloud", "discovery.liqo.io"
 STORAGE = "storage.example.com"
 """The group of the CRDs in which the stand-in for Gardener's API server keeps its objects."""
+STORED = {"apiVersion": f"{STORAGE}/v1beta1"}
 READY = {"type": "Ready", "status": "True", "reason": "ClusterReady", "lastProbeTime": "2031-01-01T00:00:00Z"}
 
 
@@ -54,14 +55,17 @@ class AggregatedServer(Server):
             async with session.get(plane.server + request.path_qs.replace(GARDENER, STORAGE), ssl=tls) as reply:
                 response = web.StreamResponse(status=reply.status, headers={"Content-Type": "application/json"})
                 await response.prepare(request)
-                async for line in reply.content:
-                    await response.write(line.replace(STORAGE.encode(), GARDENER.encode()))
+                with suppress(ConnectionError):  # the observer has ended its watch
+                    async for line in reply.content:
+                        await response.write(line.replace(STORAGE.encode(), GARDENER.encode()))
                 return response
 
 
 class Observer:
     def __init__(self, plane, kubeconfig) -> None:
-        self.operator = OperatorProcess(plane, ["--observe", "--log-format=json"], kubeconfig=kubeconfig)
+        self.operator = OperatorProcess(
+            plane, ["--observe", "--log-format=json", "--probe-seconds=0.5"], kubeconfig=kubeconfig
+        )
         self.operator.wait_until_ready()
         eventually(lambda: len(self.said("Observing")) == 2)
 
@@ -158,7 +162,7 @@ def test_it_decides_shoots_that_have_no_crd(upstream):
     api, observer = upstream
     assert not api.find("CustomResourceDefinition", f"shoots.{GARDENER}")
     shoots = f"/apis/{STORAGE}/v1beta1/namespaces/host/shoots"
-    api.request("POST", shoots, fleet.shoot("web", "metal") | {"apiVersion": f"{STORAGE}/v1beta1"})
+    api.request("POST", shoots, fleet.shoot("web", "metal") | STORED)
 
     assert observer.would_set("Shoot host/web", "seedName") == "north"
 
@@ -168,3 +172,26 @@ def test_it_decides_shoots_that_have_no_crd(upstream):
     [line] = eventually(lambda: observer.said("Would have ruled out the target", family="profiles"))
     assert (line["target"], line["preferred"]) == ("other", "north")
     assert "wood" in line["cause"]
+
+
+def test_an_optional_kind_is_picked_up_once_it_is_served_and_may_be_read(upstream):
+    api, observer = upstream
+    rules = api.get("ClusterRole", "moorage-observer")["rules"]
+    fewer = [
+        rule | {"resources": [it for it in rule["resources"] if it != "namespacedcloudprofiles"]} for rule in rules
+    ]
+    api.patch("ClusterRole", "moorage-observer", {"rules": fewer})
+    install(api, STORAGE, "v1beta1", "NamespacedCloudProfile")
+    api.create(
+        manifest("NamespacedCloudProfile", "own", {"parent": {"kind": "CloudProfile", "name": "metal"}}) | STORED
+    )
+    eventually(lambda: observer.said("Going without a kind", kind="NamespacedCloudProfile"))
+
+    shoot = fleet.shoot("shop", "metal", cloudProfile={"kind": "NamespacedCloudProfile", "name": "own"})
+    del shoot["spec"]["cloudProfileName"]
+    api.create(shoot | STORED)
+    eventually(lambda: "does not exist" in str(observer.said("Would write", write="patch Shoot host/shop status")))
+    assert observer.operator.is_ready()
+
+    api.patch("ClusterRole", "moorage-observer", {"rules": rules})
+    assert observer.would_set("Shoot host/shop", "seedName") == "north"
