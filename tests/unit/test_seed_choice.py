@@ -302,3 +302,42 @@ def test_neither_a_later_default_nor_a_move_writes_networks(rig):
     seed(rig, "b", networks(shootDefaults=DEFAULTS))
     drain(rig, kind=SEEDS)
     assert (seed_of(rig), rig.get(SHOOTS, "s", "spec.networking")) == ("b", None)
+
+
+def test_a_toleration_counts_for_a_taint_that_appears_later(rig):
+    shoot(rig, spec={"tolerations": [{"key": "k", "value": "v"}]})
+    rig.settle()
+    seed(rig, "a", {"taints": [{"key": "k", "value": "other"}]})
+    assert rig.message(SHOOTS, "s") == "0/1 seeds fit: 1 tainted"
+    rig.patch(SEEDS, "a", {"taints": [{"key": "k", "value": "v"}]})
+    assert seed_of(rig) == "a"
+
+
+def test_a_blocked_drain_goes_on_when_a_seed_with_a_tolerated_taint_appears(rig):
+    seed(rig, "a")
+    placed_on(rig, "a", {"tolerations": [{"key": "k"}]})
+    drain(rig, kind=SEEDS)
+    assert seed_of(rig) == "a"
+    seed(rig, "b", {"taints": [{"key": "k"}]})
+    assert seed_of(rig) == "b"
+
+
+def test_shoots_that_differ_in_what_is_their_own_share_one_survey(rig):
+    seed(rig, "a", {"taints": [{"key": "k"}], "dns": {"defaults": [{"domain": "example"}]}})
+    for n in range(3):
+        own = {
+            "networking": {"nodes": f"fd00:{n}::/64"},
+            "dns": {"domain": f"s{n}.example"},
+            "tolerations": [{"key": "k", "value": str(n)}, {"key": f"k{n}"}],
+            "seedSelector": {"matchExpressions": [{"key": f"k{n}", "operator": "DoesNotExist"}]},
+        }
+        shoot(rig, f"s{n}", own)
+    assert {seed_of(rig, f"s{n}") for n in range(3)} == {"a"}
+    assert len({rig.reconciler.ask(it) for it in rig.store.all(SHOOTS)}) == 1
+
+
+def test_the_shoots_own_selector_is_explained_with_the_seeds_name(rig):
+    seed(rig, "a")
+    shoot(rig, spec={"seedSelector": {"matchLabels": {"x": "y"}}})
+    rig.settle()
+    assert rig.reconciler.explain(rig.key(SHOOTS, "s")).fixes == [["label a to match the Shoot's seedSelector"]]

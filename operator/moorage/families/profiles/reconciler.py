@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from moorage.engine.claims import Claim, Constraint
 from moorage.engine.rules import Survey, Way
 from moorage.engine.verdict import Cause, Verdict, by_stage
 from moorage.families.agenda import Tier
@@ -43,13 +44,13 @@ class ProfilesReconciler(PlacingReconciler):
         super().__init__(store, settings)
         self._profiles = Registry(store)
         self._networks: dict[Key, networks.SeedNetworks] = {}
-        self._seeds_by_domain: Index[str, Key] = Index()
+        self._seeds_by_trait: Index[seeds.Trait, Key] = Index()
         self._seed_names: str | None = None
         self._oversized: dict[Key, Fault] = {}
         self._strays: dict[Key, None] = {}
         """Shoots that name no existing Seed. Their message lists those that exist."""
         self._refresh = self.agenda.task(Tier.PREPARE, self._refresh_profile)
-        self._regroup = self.agenda.task(Tier.PREPARE, self._review_domains)
+        self._regroup = self.agenda.task(Tier.PREPARE, self._review_traits)
         self._protect = self.agenda.task(Tier.ANSWER, self._finalizer)
         self._report_profile = Report(self, self._profile_status)
         self._report_seed = Report(self, self._seed_status)
@@ -109,17 +110,21 @@ class ProfilesReconciler(PlacingReconciler):
             self._networks[key] = networks.of_seed(new)
         else:
             del self._networks[key]
-        before, after = (seeds.default_domains(it) if it else frozenset() for it in (old, new))
-        for domain in before ^ after:
-            was_served = bool(self._seeds_by_domain[domain])
-            self._seeds_by_domain.set(domain, key, present=domain in after)
-            if was_served != bool(self._seeds_by_domain[domain]):
+        before, after = (seeds.traits_of(it) if it else frozenset() for it in (old, new))
+        for trait in before ^ after:
+            existed = self._exists(trait)
+            self._seeds_by_trait.set(trait, key, present=trait in after)
+            if existed != self._exists(trait):
                 self._regroup.add(None)
 
-    def _review_domains(self, _: None) -> None:
-        """A default domain has come or gone, which changes what the Shoots under it ask for."""
+    def _exists(self, trait: seeds.Trait) -> bool:
+        return bool(self._seeds_by_trait[trait])
+
+    def _review_traits(self, _: None) -> None:
+        """A default domain or a taint has come or gone, which can change what a Shoot asks for."""
         for shoot in self.store.all(SHOOTS):
-            if shoot.spec.dns and not shoot.spec.seed_name:
+            if shoot.spec.dns or shoot.spec.tolerations:
+                self.recount(shoot.key)
                 self.revisit(shoot.key)
 
     def _shoot_changed(self, old: Shoot | None, new: Shoot | None) -> None:
@@ -150,8 +155,15 @@ class ProfilesReconciler(PlacingReconciler):
     def ask(self, demand: Shoot) -> Ask:
         if demand.key in self._oversized:
             return Ask(None)
-        domains = tuple(it for it in seeds.parent_domains(demand) if self._seeds_by_domain[it])
-        return seeds.ask_of(demand, profile_key(demand), domains)
+        return seeds.ask_of(demand, profile_key(demand), self._exists)
+
+    def claim(self, demand: Shoot) -> Claim:
+        claim = super().claim(demand)
+        selection = () if demand.key in self._oversized else seeds.selection_of(demand)
+        return claim._replace(constraints=selection) if selection else claim
+
+    def spell_out(self, constraint: Constraint, way: Way[Key]) -> Cause:
+        return seeds.not_selected("the Shoot's", way.target.name)
 
     def survey(self, ask: Ask) -> Survey[Key]:
         catalogue = self._profiles.catalogues.get(ask.profile) if ask.profile else None

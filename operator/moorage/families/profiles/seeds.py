@@ -1,28 +1,29 @@
 """Which Seeds can host a Shoot, and how near they are.
 
-What many Shoots have in common is an `Ask`, for which the Seeds are filtered once. Networks differ for each Shoot, so
-they are tested apart, by `objections`.
+What many Shoots have in common is an `Ask`, for which the Seeds are filtered once. A Shoot's networks and its label
+selector can differ for each, so they are tested apart.
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from rapidfuzz.distance import Levenshtein
 
+from moorage.engine.claims import Constraint
 from moorage.engine.rules import Way
 from moorage.engine.verdict import Cause
 from moorage.families.profiles import networks
 from moorage.families.profiles.catalogue import SAME_REGION, SEED_STRATEGY, Catalogue
-from moorage.families.profiles.fields import SeedSelector
 from moorage.families.profiles.lenient import Malformed
 from moorage.families.profiles.seed_model import Seed
 from moorage.families.profiles.shoot_model import Shoot
 from moorage.kube import conditions
 from moorage.kube.conditions import SCHEDULABLE, Condition
 from moorage.kube.faults import Fault, listed
-from moorage.kube.labels import Requirement
+from moorage.kube.labels import LabelSelector
 from moorage.kube.objects import Key
 from moorage.kube.plain import dig
 from moorage.kube.quantities import NANO, nanos
@@ -45,6 +46,11 @@ _ORDER = (
 _STAGES = {code: stage for stage, code in enumerate(_ORDER, 1)}
 _LAST_RESORT = 1 << 32
 """Added to the distance of a Seed that prefers other zones."""
+_LABELS = "labels"
+
+Taint = tuple[str, str | None]
+Trait = str | Taint
+"""A default domain or a taint. A Shoot's domain and tolerations matter only where some Seed has the trait."""
 
 
 class Ask(NamedTuple):
@@ -53,10 +59,9 @@ class Ask(NamedTuple):
     provider: str = ""
     region: str = ""
     is_testing: bool = False
-    labels: tuple[tuple[str, str], ...] = ()
-    requirements: tuple[tuple[str, str, tuple[str, ...]], ...] = ()
     provider_types: tuple[str, ...] = ()
-    tolerations: frozenset[tuple[str, str]] = frozenset()
+    tolerated: frozenset[Taint] = frozenset()
+    """The Seeds' taints that the Shoot tolerates."""
     is_zonal: bool = False
     control_plane_zones: tuple[str, ...] = ()
     worker_zones: frozenset[str] = frozenset()
@@ -67,11 +72,42 @@ class Ask(NamedTuple):
     other_scheduler: str = ""
 
 
-def default_domains(seed: Seed) -> frozenset[str]:
+@dataclass(frozen=True, slots=True)
+class _Selection:
+    """The label sets that a selector matches, as the values of a constraint."""
+
+    identity: tuple[Any, ...]
+    selector: LabelSelector = field(compare=False)
+
+    def __contains__(self, labels: Any) -> bool:
+        return self.selector.matches(dict(labels))
+
+
+def selection_of(shoot: Shoot) -> tuple[Constraint, ...]:
+    selector = shoot.spec.seed_selector
+    if not selector.match_labels and not selector.match_expressions:
+        return ()
+    terms = ((it.key, it.operator, *it.values) for it in selector.match_expressions)
+    selection = _Selection((tuple(selector.match_labels.items()), *terms), selector)
+    return (Constraint(not_selected("the Shoot's", "the Seed"), _LABELS, selection),)
+
+
+def not_selected(whose: str, seed: str) -> Cause:
+    return _cause(
+        "not selected", f"its labels fail {whose} seedSelector", f"label {seed} to match {whose} seedSelector"
+    )
+
+
+def traits_of(seed: Seed) -> frozenset[Trait]:
+    return _default_domains(seed) | {(it.key, it.value) for it in seed.spec.taints}
+
+
+def _default_domains(seed: Seed) -> frozenset[str]:
     return frozenset(it["domain"] for it in dig(seed.spec.dns, "defaults") or ())
 
 
-def ask_of(shoot: Shoot, profile: Key | None, domains: tuple[str, ...] = ()) -> Ask:
+def ask_of(shoot: Shoot, profile: Key | None, exists: Callable[[Trait], bool] = lambda _: False) -> Ask:
+    """`exists` says whether some Seed has a trait."""
     spec, selector, is_zonal = shoot.spec, shoot.spec.seed_selector, shoot.is_zonal
     pinned_zones = () if is_zonal else tuple(shoot.control_plane_zones)
     workers = () if is_zonal or pinned_zones else spec.provider.workers
@@ -80,20 +116,18 @@ def ask_of(shoot: Shoot, profile: Key | None, domains: tuple[str, ...] = ()) -> 
         spec.provider.type,
         spec.region,
         spec.purpose == "testing",
-        tuple(selector.match_labels.items()),
-        tuple([(it.key, it.operator, tuple(it.values)) for it in selector.match_expressions]),
         tuple(selector.provider_types),
-        frozenset([(it.key, it.value or "") for it in spec.tolerations]),
+        frozenset(filter(exists, [(it.key, value) for it in spec.tolerations for value in (None, it.value or "")])),
         is_zonal,
         pinned_zones,
         frozenset([zone for worker in workers for zone in worker.get("zones", ())]),
         tuple(shoot.restrictions),
-        domains,
+        tuple(filter(exists, _parent_domains(shoot))),
         spec.scheduler_name if spec.scheduler_name and spec.scheduler_name != "default-scheduler" else "",
     )
 
 
-def parent_domains(shoot: Shoot) -> list[str]:
+def _parent_domains(shoot: Shoot) -> list[str]:
     labels = (dig(shoot.spec.dns, "domain") or "").split(".")
     return [".".join(labels[index:]) for index in range(1, len(labels))]
 
@@ -136,18 +170,14 @@ def own_way(seed: Seed, more: tuple[Cause, ...] = (), merit: int = 0, rule: str 
 
 
 def ways_for(ask: Ask, catalogue: Catalogue, seeds: Sequence[Seed]) -> list[Way[Key]]:
-    selector = SeedSelector(
-        match_labels=dict(ask.labels),
-        match_expressions=[Requirement(key=key, operator=op, values=list(them)) for key, op, them in ask.requirements],
-        provider_types=list(ask.provider_types),
-    )
     rule, ways = f"{catalogue.strategy} ({catalogue.parent or catalogue.name})", []
     for seed in seeds:
         provider = seed.spec.provider
         merit = 0 if ask.is_testing else region_distance(ask.region, provider.region)
         merit += 2 * (provider.type != ask.provider) + _LAST_RESORT * (_zone_mode(ask, seed) == "Prefer")
-        causes = *_unselected(ask, selector, catalogue, seed), *unfit(ask, seed), *_untolerated(ask, seed)
-        ways.append(own_way(seed, causes, merit, rule))
+        causes = *_unselected(ask, catalogue, seed), *unfit(ask, seed), *_untolerated(ask, seed)
+        labels = {_LABELS: tuple(seed.metadata.labels.items())}
+        ways.append(replace(own_way(seed, causes, merit, rule), labels=labels))
     return ways
 
 
@@ -191,7 +221,7 @@ def unfit(ask: Ask, seed: Seed) -> Iterator[Cause]:
         if lacking := [it for it in ask.restrictions if it not in supported]:
             fix = f"add {listed(lacking)} to accessRestrictions on {name}"
             yield _cause("unrestricted", f"its accessRestrictions lack {listed(lacking)}", fix)
-    if ask.domains and default_domains(seed).isdisjoint(ask.domains):
+    if ask.domains and _default_domains(seed).isdisjoint(ask.domains):
         domain = ask.domains[0]
         yield _cause("wrong domain", f"it does not serve {domain}", f"add {domain} to dns.defaults on {name}")
 
@@ -216,23 +246,22 @@ def _closed(seed: Seed) -> Iterator[Cause]:
     if seed.deleting:
         yield _cause("deleting", "the Seed is being deleted")
     if seed.spec.settings.scheduling.visible is False:
-        field = "settings.scheduling.visible"
-        yield _cause("invisible", f"{field} is false", f"set {field} on {name} to true")
+        setting = "settings.scheduling.visible"
+        yield _cause("invisible", f"{setting} is false", f"set {setting} on {name} to true")
     if unready := unready_conditions(seed):
         yield _cause("not ready", f"not True: {', '.join(unready)}", f"make Seed {name} ready")
     if seed.metadata.annotations.get(_STOP) == "true":
         yield _cause("stopped", f"it is annotated {_STOP}", f"remove the annotation {_STOP} from {name}")
 
 
-def _unselected(ask: Ask, own: SeedSelector, catalogue: Catalogue, seed: Seed) -> Iterator[Cause]:
-    name, provider = seed.key.name, seed.spec.provider
-    selectors = {"the profile's": catalogue.seed_selector, "the Shoot's": own}
-    for whose, selector in selectors.items():
-        if not selector.matches(seed.metadata.labels):
-            fix = f"label {name} to match {whose} seedSelector"
-            yield _cause("not selected", f"its labels fail {whose} seedSelector", fix)
-    for (whose, selector), default in zip(selectors.items(), (catalogue.type, "*"), strict=True):
-        allowed = selector.provider_types or [default]
+def _unselected(ask: Ask, catalogue: Catalogue, seed: Seed) -> Iterator[Cause]:
+    provider = seed.spec.provider
+    if not catalogue.seed_selector.matches(seed.metadata.labels):
+        yield not_selected("the profile's", seed.key.name)
+    for whose, allowed in (
+        ("the profile's", catalogue.seed_selector.provider_types or [catalogue.type]),
+        ("the Shoot's", list(ask.provider_types) or ["*"]),
+    ):
         if provider.type not in allowed and "*" not in allowed:
             fix = f"add {provider.type} to {whose} seedSelector.providerTypes"
             wanted = " or ".join(allowed) if len(allowed) <= 4 else f"any of {whose} {len(allowed)} providerTypes"
@@ -244,6 +273,6 @@ def _unselected(ask: Ask, own: SeedSelector, catalogue: Catalogue, seed: Seed) -
 
 def _untolerated(ask: Ask, seed: Seed) -> Iterator[Cause]:
     for taint in seed.spec.taints:
-        if not any(key == taint.key and taint.value in (None, value) for key, value in ask.tolerations):
+        if (taint.key, taint.value) not in ask.tolerated:
             spelt = taint.key if taint.value is None else f"{taint.key}={taint.value}"
             yield _cause("tainted", f"its taint {spelt} is not tolerated", f"add the toleration {spelt} to the Shoot")
