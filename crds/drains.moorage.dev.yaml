@@ -56,6 +56,7 @@ spec:
                     description: The kind of target.
                     type: string
                     enum:
+                    - FleetCluster
                     - ToolchainCluster
                     - ServiceTargetConfig
                     - Seed
@@ -75,8 +76,8 @@ spec:
                 type: object
                 description: What to empty. Immutable.
                 x-kubernetes-validations:
-                - rule: has(self.__namespace__) != (self.kind in ['Seed'])
-                  message: namespace is required, except for a Seed, which has none
+                - rule: has(self.__namespace__) != (self.kind in ['FleetCluster', 'Seed'])
+                  message: namespace is required, except for a FleetCluster or Seed, which has none
                 - message: is immutable
                   rule: self == oldSelf
               keep:
@@ -98,8 +99,8 @@ spec:
                 type: boolean
               includePinned:
                 default: false
-                description: Also moves demands whose target a user wrote, which unpins them. Take the pins out
-                  of Git first.
+                description: Also moves pinned demands. One whose target a user wrote is unpinned by that, so run
+                  moorage unpin first.
                 type: boolean
               settleSeconds:
                 format: int32
@@ -107,6 +108,47 @@ spec:
                 minimum: 0
                 type: integer
                 description: Finishes a move after this long without an acknowledgement, if its destination is ready.
+              selector:
+                properties:
+                  matchLabels:
+                    additionalProperties:
+                      type: string
+                    description: Labels that must all be present, with these values.
+                    type: object
+                  matchExpressions:
+                    description: Tests that must all pass.
+                    items:
+                      properties:
+                        key:
+                          description: The label to test.
+                          minLength: 1
+                          type: string
+                        operator:
+                          description: How to test it.
+                          enum:
+                          - In
+                          - NotIn
+                          - Exists
+                          - DoesNotExist
+                          type: string
+                        values:
+                          description: The values for In and NotIn.
+                          items:
+                            type: string
+                          type: array
+                          x-kubernetes-list-type: atomic
+                      required:
+                      - key
+                      - operator
+                      type: object
+                      x-kubernetes-validations:
+                      - message: In and NotIn need values; Exists and DoesNotExist take none
+                        rule: (self.operator == 'In' || self.operator == 'NotIn') == (has(self.values) && size(self.values)
+                          > 0)
+                    type: array
+                    x-kubernetes-list-type: atomic
+                type: object
+                description: Moves only the demands with these labels. The target is closed to all.
             required:
             - target
             type: object

@@ -51,6 +51,7 @@ spec:
                 - message: is immutable
                   rule: self == oldSelf
                 enum:
+                - Placement
                 - Space
                 - LandscaperDeployment
                 - Shoot
@@ -98,6 +99,21 @@ spec:
                     x-kubernetes-list-type: atomic
                 type: object
                 description: Lists only the demands with these labels.
+              labels:
+                description: Keys of the demand's labels to put in each row, as label.KEY.
+                items:
+                  maxLength: 317
+                  minLength: 1
+                  type: string
+                maxItems: 8
+                type: array
+                x-kubernetes-list-type: atomic
+              acknowledge:
+                type: string
+                description: With ArgoCD, a move finishes once the Applications for its destination are Healthy
+                  and Synced.
+                enum:
+                - ArgoCD
             required:
             - kind
             type: object
@@ -109,7 +125,8 @@ spec:
                 format: int64
                 type: integer
               conditions:
-                description: 'Ready: the list is up to date. Otherwise the last one stays.'
+                description: 'Ready: the list is up to date. Otherwise the last one stays. Acknowledging: Argo CD
+                  can be read.'
                 items:
                   properties:
                     type:
@@ -158,6 +175,7 @@ spec:
                   - tenant
                   - clusterName
                   type: object
+                  x-kubernetes-preserve-unknown-fields: true
                 type: array
                 x-kubernetes-list-type: atomic
             type: object

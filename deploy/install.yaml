@@ -86,15 +86,212 @@ subjects:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
+  name: moorage-fleet
+  labels:
+    app.kubernetes.io/name: moorage
+    moorage.dev/family: fleet
+rules:
+- apiGroups:
+  - ''
+  resources:
+  - namespaces
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - apiextensions.k8s.io
+  resources:
+  - customresourcedefinitions
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - argoproj.io
+  resources:
+  - applications
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - moorage.dev
+  resources:
+  - drains
+  verbs:
+  - create
+  - delete
+  - get
+  - list
+  - patch
+  - watch
+- apiGroups:
+  - moorage.dev
+  resources:
+  - drains/status
+  - fleetclusters/status
+  - fleets/status
+  - moveplans/status
+  - placementexports/status
+  - placements/status
+  verbs:
+  - patch
+- apiGroups:
+  - moorage.dev
+  resources:
+  - fleetclusters
+  - fleets
+  - moveplans
+  - placementexports
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - moorage.dev
+  resources:
+  - placements
+  verbs:
+  - get
+  - list
+  - patch
+  - watch
+- apiGroups:
+  - multicluster.x-k8s.io
+  resources:
+  - clusterprofiles
+  verbs:
+  - list
+  - watch
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: moorage-fleet
+  labels:
+    app.kubernetes.io/name: moorage
+    moorage.dev/family: fleet
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: moorage-fleet
+subjects:
+- kind: ServiceAccount
+  name: moorage
+  namespace: moorage-system
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: moorage-fleet
+  namespace: moorage-system
+  labels:
+    app.kubernetes.io/name: moorage
+    moorage.dev/family: fleet
+rules:
+- apiGroups:
+  - coordination.k8s.io
+  resources:
+  - leases
+  resourceNames:
+  - moorage-fleet
+  verbs:
+  - get
+  - update
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: moorage-fleet
+  namespace: moorage-system
+  labels:
+    app.kubernetes.io/name: moorage
+    moorage.dev/family: fleet
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: moorage-fleet
+subjects:
+- kind: ServiceAccount
+  name: moorage
+  namespace: moorage-system
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: moorage-fleet-view
+  labels:
+    app.kubernetes.io/name: moorage
+    moorage.dev/family: fleet
+    rbac.authorization.k8s.io/aggregate-to-view: 'true'
+rules:
+- apiGroups:
+  - moorage.dev
+  resources:
+  - drains
+  - fleetclusters
+  - fleets
+  - moveplans
+  - placementexports
+  - placements
+  verbs:
+  - get
+  - list
+  - watch
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: moorage-fleet-edit
+  labels:
+    app.kubernetes.io/name: moorage
+    moorage.dev/family: fleet
+    rbac.authorization.k8s.io/aggregate-to-edit: 'true'
+rules:
+- apiGroups:
+  - moorage.dev
+  resources:
+  - placements
+  verbs:
+  - create
+  - delete
+  - deletecollection
+  - patch
+  - update
+- apiGroups:
+  - moorage.dev
+  resources:
+  - placements/scale
+  verbs:
+  - get
+  - patch
+  - update
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
   name: moorage-spaces
   labels:
     app.kubernetes.io/name: moorage
     moorage.dev/family: spaces
 rules:
 - apiGroups:
+  - apiextensions.k8s.io
+  resources:
+  - customresourcedefinitions
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - argoproj.io
+  resources:
+  - applications
+  verbs:
+  - list
+  - watch
+- apiGroups:
   - moorage.dev
   resources:
   - drains
+  - moveplans
   - placementexports
   verbs:
   - get
@@ -104,6 +301,7 @@ rules:
   - moorage.dev
   resources:
   - drains/status
+  - moveplans/status
   - placementexports/status
   verbs:
   - patch
@@ -199,6 +397,7 @@ rules:
   - moorage.dev
   resources:
   - drains
+  - moveplans
   - placementexports
   verbs:
   - get
@@ -244,6 +443,20 @@ metadata:
     moorage.dev/family: targets
 rules:
 - apiGroups:
+  - apiextensions.k8s.io
+  resources:
+  - customresourcedefinitions
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - argoproj.io
+  resources:
+  - applications
+  verbs:
+  - list
+  - watch
+- apiGroups:
   - landscaper-service.gardener.cloud
   resources:
   - instances
@@ -281,6 +494,7 @@ rules:
   - moorage.dev
   resources:
   - drains
+  - moveplans
   - placementexports
   verbs:
   - get
@@ -290,6 +504,7 @@ rules:
   - moorage.dev
   resources:
   - drains/status
+  - moveplans/status
   - placementexports/status
   verbs:
   - patch
@@ -370,6 +585,7 @@ rules:
   - moorage.dev
   resources:
   - drains
+  - moveplans
   - placementexports
   verbs:
   - get
@@ -405,6 +621,20 @@ metadata:
     moorage.dev/family: profiles
 rules:
 - apiGroups:
+  - apiextensions.k8s.io
+  resources:
+  - customresourcedefinitions
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - argoproj.io
+  resources:
+  - applications
+  verbs:
+  - list
+  - watch
+- apiGroups:
   - core.gardener.cloud
   resources:
   - cloudprofiles
@@ -429,6 +659,7 @@ rules:
   - moorage.dev
   resources:
   - drains
+  - moveplans
   - placementexports
   verbs:
   - get
@@ -438,6 +669,7 @@ rules:
   - moorage.dev
   resources:
   - drains/status
+  - moveplans/status
   - placementexports/status
   verbs:
   - patch
@@ -518,6 +750,7 @@ rules:
   - moorage.dev
   resources:
   - drains
+  - moveplans
   - placementexports
   verbs:
   - get
@@ -893,6 +1126,849 @@ rules:
   - get
   - list
   - watch
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: fleets.moorage.dev
+  labels:
+    moorage.dev/family: fleet
+spec:
+  group: moorage.dev
+  scope: Cluster
+  names:
+    kind: Fleet
+    listKind: FleetList
+    plural: fleets
+    singular: fleet
+    categories:
+    - moorage
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    additionalPrinterColumns:
+    - name: Clusters
+      type: integer
+      jsonPath: .status.clusters
+    - name: Placed
+      type: integer
+      jsonPath: .status.placed
+    - name: Waiting
+      type: integer
+      jsonPath: .status.waiting
+    - name: Ready
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].status
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+    subresources:
+      status: {}
+    schema:
+      openAPIV3Schema:
+        properties:
+          apiVersion:
+            type: string
+            description: The API group and version of this object.
+          kind:
+            type: string
+            description: The kind of this object.
+          metadata:
+            type: object
+          spec:
+            properties:
+              strategy:
+                default: Spread
+                description: Spread takes the emptiest cluster that fits, and Pack the fullest.
+                enum:
+                - Spread
+                - Pack
+                type: string
+              tenants:
+                items:
+                  properties:
+                    namespaceSelector:
+                      properties:
+                        matchLabels:
+                          additionalProperties:
+                            type: string
+                          description: Labels that must all be present, with these values.
+                          type: object
+                        matchExpressions:
+                          description: Tests that must all pass.
+                          items:
+                            properties:
+                              key:
+                                description: The label to test.
+                                minLength: 1
+                                type: string
+                              operator:
+                                description: How to test it.
+                                enum:
+                                - In
+                                - NotIn
+                                - Exists
+                                - DoesNotExist
+                                type: string
+                              values:
+                                description: The values for In and NotIn.
+                                items:
+                                  type: string
+                                type: array
+                                x-kubernetes-list-type: atomic
+                            required:
+                            - key
+                            - operator
+                            type: object
+                            x-kubernetes-validations:
+                            - message: In and NotIn need values; Exists and DoesNotExist take none
+                              rule: (self.operator == 'In' || self.operator == 'NotIn') == (has(self.values) &&
+                                size(self.values) > 0)
+                          type: array
+                          x-kubernetes-list-type: atomic
+                      type: object
+                      description: The namespaces that this entry lets in. An empty selector is all of them.
+                    quota:
+                      additionalProperties:
+                        maxLength: 64
+                        minimum: 0
+                        pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,3})?$
+                        x-kubernetes-int-or-string: true
+                      description: The most that each of those namespaces may reserve in this fleet. What is not
+                        listed has no limit.
+                      maxProperties: 16
+                      type: object
+                  required:
+                  - namespaceSelector
+                  type: object
+                type: array
+                description: Which namespaces may use the fleet. The first entry that selects one gives its quota.
+                  Absent means all.
+                maxItems: 1000
+                minItems: 1
+                x-kubernetes-list-type: atomic
+              paused:
+                default: false
+                description: Nothing is placed, grown or moved. Room is still given back, and moves still finish.
+                type: boolean
+              failover:
+                properties:
+                  afterSeconds:
+                    default: 300
+                    description: How long a cluster's Healthy must have been False before it is drained.
+                    format: int32
+                    maximum: 2147483647
+                    minimum: 1
+                    type: integer
+                  maxUnhealthyPercent:
+                    default: 50
+                    description: While a larger share of the clusters is unhealthy, nothing is failed over.
+                    maximum: 100
+                    minimum: 0
+                    type: integer
+                  selector:
+                    properties:
+                      matchLabels:
+                        additionalProperties:
+                          type: string
+                        description: Labels that must all be present, with these values.
+                        type: object
+                      matchExpressions:
+                        description: Tests that must all pass.
+                        items:
+                          properties:
+                            key:
+                              description: The label to test.
+                              minLength: 1
+                              type: string
+                            operator:
+                              description: How to test it.
+                              enum:
+                              - In
+                              - NotIn
+                              - Exists
+                              - DoesNotExist
+                              type: string
+                            values:
+                              description: The values for In and NotIn.
+                              items:
+                                type: string
+                              type: array
+                              x-kubernetes-list-type: atomic
+                          required:
+                          - key
+                          - operator
+                          type: object
+                          x-kubernetes-validations:
+                          - message: In and NotIn need values; Exists and DoesNotExist take none
+                            rule: (self.operator == 'In' || self.operator == 'NotIn') == (has(self.values) && size(self.values)
+                              > 0)
+                        type: array
+                        x-kubernetes-list-type: atomic
+                    type: object
+                    description: Fails over only the Placements with these labels.
+                  maxInFlight:
+                    default: 10
+                    description: The most moves off one cluster that may be unfinished at once.
+                    format: int32
+                    maximum: 2147483647
+                    minimum: 1
+                    type: integer
+                  settleSeconds:
+                    format: int32
+                    maximum: 2147483647
+                    minimum: 0
+                    type: integer
+                    description: Finishes a move after this long without an acknowledgement, if its destination
+                      is healthy.
+                type: object
+                description: Drains a cluster that stays unhealthy.
+            type: object
+            description: The strategy, the tenants and their quotas, and failover.
+          status:
+            properties:
+              observedGeneration:
+                description: The generation of the spec that Moorage has seen and acts on.
+                format: int64
+                type: integer
+              conditions:
+                description: 'Ready: the spec is valid. Failover: a cluster is being failed over, or why none is.'
+                items:
+                  properties:
+                    type:
+                      description: What the condition is about.
+                      type: string
+                    status:
+                      description: True, False or Unknown.
+                      type: string
+                    reason:
+                      description: Why, in one word that programs can match.
+                      type: string
+                    message:
+                      description: Why, for people.
+                      type: string
+                    observedGeneration:
+                      description: The generation of the object that was judged.
+                      format: int64
+                      type: integer
+                    lastTransitionTime:
+                      description: When the status last changed.
+                      type: string
+                  required:
+                  - type
+                  - status
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              clusters:
+                description: Its FleetClusters.
+                format: int64
+                minimum: 0
+                type: integer
+              placed:
+                description: Its Placements that are Scheduled.
+                format: int64
+                minimum: 0
+                type: integer
+              waiting:
+                description: Its other Placements.
+                format: int64
+                minimum: 0
+                type: integer
+              capacity:
+                additionalProperties:
+                  minimum: 0
+                  pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,3})?$
+                  x-kubernetes-int-or-string: true
+                description: The sum over its clusters.
+                type: object
+              reserved:
+                additionalProperties:
+                  minimum: 0
+                  pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,3})?$
+                  x-kubernetes-int-or-string: true
+                description: The sum over its clusters.
+                type: object
+            type: object
+            description: The totals.
+        type: object
+        description: A set of clusters that Placements share, and the rules for sharing it.
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: fleetclusters.moorage.dev
+  labels:
+    moorage.dev/family: fleet
+spec:
+  group: moorage.dev
+  scope: Cluster
+  names:
+    kind: FleetCluster
+    listKind: FleetClusterList
+    plural: fleetclusters
+    singular: fleetcluster
+    shortNames:
+    - fc
+    categories:
+    - moorage
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    additionalPrinterColumns:
+    - name: Fleet
+      type: string
+      jsonPath: .spec.fleet
+    - name: Placements
+      type: string
+      jsonPath: .status.reserved.placements
+    - name: Used
+      type: integer
+      jsonPath: .status.usedPercent
+    - name: Healthy
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Healthy")].status
+    - name: Schedulable
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Schedulable")].status
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+    subresources:
+      status: {}
+    schema:
+      openAPIV3Schema:
+        properties:
+          apiVersion:
+            type: string
+            description: The API group and version of this object.
+          kind:
+            type: string
+            description: The kind of this object.
+          metadata:
+            type: object
+          spec:
+            properties:
+              fleet:
+                default: default
+                description: The Fleet that it belongs to. Immutable.
+                maxLength: 253
+                minLength: 1
+                type: string
+                x-kubernetes-validations:
+                - message: is immutable
+                  rule: self == oldSelf
+              capacity:
+                additionalProperties:
+                  maxLength: 64
+                  minimum: 0
+                  pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,3})?$
+                  x-kubernetes-int-or-string: true
+                description: What Placements may reserve. It has none of a resource that is not listed, but any
+                  number of placements.
+                maxProperties: 16
+                type: object
+              taints:
+                description: Keep off, or put off, the Placements that do not tolerate them.
+                items:
+                  properties:
+                    key:
+                      description: What the taint is about.
+                      maxLength: 317
+                      minLength: 1
+                      type: string
+                    value:
+                      default: ''
+                      description: The value that a toleration with the operator Equal must have.
+                      maxLength: 63
+                      type: string
+                    effect:
+                      description: NoSchedule keeps off what does not tolerate it. PreferNoSchedule only makes it
+                        a later choice.
+                      enum:
+                      - NoSchedule
+                      - PreferNoSchedule
+                      type: string
+                  required:
+                  - key
+                  - effect
+                  type: object
+                maxItems: 64
+                type: array
+                x-kubernetes-list-type: atomic
+              namespaceSelector:
+                properties:
+                  matchLabels:
+                    additionalProperties:
+                      type: string
+                    description: Labels that must all be present, with these values.
+                    type: object
+                  matchExpressions:
+                    description: Tests that must all pass.
+                    items:
+                      properties:
+                        key:
+                          description: The label to test.
+                          minLength: 1
+                          type: string
+                        operator:
+                          description: How to test it.
+                          enum:
+                          - In
+                          - NotIn
+                          - Exists
+                          - DoesNotExist
+                          type: string
+                        values:
+                          description: The values for In and NotIn.
+                          items:
+                            type: string
+                          type: array
+                          x-kubernetes-list-type: atomic
+                      required:
+                      - key
+                      - operator
+                      type: object
+                      x-kubernetes-validations:
+                      - message: In and NotIn need values; Exists and DoesNotExist take none
+                        rule: (self.operator == 'In' || self.operator == 'NotIn') == (has(self.values) && size(self.values)
+                          > 0)
+                    type: array
+                    x-kubernetes-list-type: atomic
+                type: object
+                description: Reserves the cluster for these namespaces. Unlike a taint, no tenant can get round
+                  it.
+              clusterProfileRef:
+                properties:
+                  namespace:
+                    description: The object's namespace.
+                    maxLength: 63
+                    minLength: 1
+                    type: string
+                  name:
+                    description: The object's name.
+                    maxLength: 253
+                    minLength: 1
+                    type: string
+                required:
+                - namespace
+                - name
+                type: object
+                description: A ClusterProfile whose ControlPlaneHealthy condition is this cluster's health.
+              secretRef:
+                properties:
+                  namespace:
+                    description: The object's namespace.
+                    maxLength: 63
+                    minLength: 1
+                    type: string
+                  name:
+                    description: The object's name.
+                    maxLength: 253
+                    minLength: 1
+                    type: string
+                required:
+                - namespace
+                - name
+                type: object
+                description: A Secret whose key `kubeconfig` reaches the cluster. With it, Moorage probes the cluster's
+                  health.
+            type: object
+            default: {}
+            description: Its capacity, who may use it, and where its health comes from.
+            x-kubernetes-validations:
+            - message: secretRef and clusterProfileRef exclude each other
+              rule: '!has(self.secretRef) || !has(self.clusterProfileRef)'
+          status:
+            properties:
+              observedGeneration:
+                description: The generation of the spec that Moorage has seen and acts on.
+                format: int64
+                type: integer
+              conditions:
+                description: 'Healthy, which is yours to write unless the spec has a reference. Schedulable: it
+                  takes new Placements.'
+                items:
+                  properties:
+                    type:
+                      description: What the condition is about.
+                      type: string
+                    status:
+                      description: True, False or Unknown.
+                      type: string
+                    reason:
+                      description: Why, in one word that programs can match.
+                      type: string
+                    message:
+                      description: Why, for people.
+                      type: string
+                    observedGeneration:
+                      description: The generation of the object that was judged.
+                      format: int64
+                      type: integer
+                    lastTransitionTime:
+                      description: When the status last changed.
+                      type: string
+                  required:
+                  - type
+                  - status
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              reserved:
+                additionalProperties:
+                  minimum: 0
+                  pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,3})?$
+                  x-kubernetes-int-or-string: true
+                description: What its Placements take, including those that are moving off it.
+                type: object
+              usedPercent:
+                description: The share that is reserved of its fullest resource.
+                format: int64
+                minimum: 0
+                type: integer
+            type: object
+            description: Its health and its load.
+        type: object
+        description: A cluster that Placements can go to, with its capacity.
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: placements.moorage.dev
+  labels:
+    moorage.dev/family: fleet
+spec:
+  group: moorage.dev
+  scope: Namespaced
+  names:
+    kind: Placement
+    listKind: PlacementList
+    plural: placements
+    singular: placement
+    shortNames:
+    - place
+    categories:
+    - moorage
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    additionalPrinterColumns:
+    - name: Clusters
+      type: string
+      jsonPath: .status.clusters
+    - name: Scheduled
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Scheduled")].status
+    - name: Why
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Scheduled")].message
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+    subresources:
+      status: {}
+      scale:
+        specReplicasPath: .spec.copies
+        statusReplicasPath: .status.copies
+    schema:
+      openAPIV3Schema:
+        properties:
+          apiVersion:
+            type: string
+            description: The API group and version of this object.
+          kind:
+            type: string
+            description: The kind of this object.
+          metadata:
+            type: object
+          spec:
+            properties:
+              fleet:
+                default: default
+                description: The Fleet to place it in. Immutable.
+                maxLength: 253
+                minLength: 1
+                type: string
+                x-kubernetes-validations:
+                - message: is immutable
+                  rule: self == oldSelf
+              requests:
+                additionalProperties:
+                  maxLength: 64
+                  minimum: 0
+                  pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,3})?$
+                  x-kubernetes-int-or-string: true
+                description: What each copy reserves, such as cpu and memory.
+                maxProperties: 16
+                type: object
+                x-kubernetes-validations:
+                - message: 'placements cannot be requested: each copy takes one'
+                  rule: '!(''placements'' in self)'
+              copies:
+                default: 1
+                description: On how many clusters it runs.
+                format: int32
+                maximum: 100
+                minimum: 0
+                type: integer
+              clusterSelector:
+                properties:
+                  matchLabels:
+                    additionalProperties:
+                      type: string
+                    description: Labels that must all be present, with these values.
+                    type: object
+                  matchExpressions:
+                    description: Tests that must all pass.
+                    items:
+                      properties:
+                        key:
+                          description: The label to test.
+                          minLength: 1
+                          type: string
+                        operator:
+                          description: How to test it.
+                          enum:
+                          - In
+                          - NotIn
+                          - Exists
+                          - DoesNotExist
+                          type: string
+                        values:
+                          description: The values for In and NotIn.
+                          items:
+                            type: string
+                          type: array
+                          x-kubernetes-list-type: atomic
+                      required:
+                      - key
+                      - operator
+                      type: object
+                      x-kubernetes-validations:
+                      - message: In and NotIn need values; Exists and DoesNotExist take none
+                        rule: (self.operator == 'In' || self.operator == 'NotIn') == (has(self.values) && size(self.values)
+                          > 0)
+                    type: array
+                    x-kubernetes-list-type: atomic
+                type: object
+                description: Uses only the FleetClusters with these labels.
+              prefer:
+                description: Clusters to use first, the most wanted first.
+                items:
+                  properties:
+                    matchLabels:
+                      additionalProperties:
+                        type: string
+                      description: Labels that must all be present, with these values.
+                      type: object
+                    matchExpressions:
+                      description: Tests that must all pass.
+                      items:
+                        properties:
+                          key:
+                            description: The label to test.
+                            minLength: 1
+                            type: string
+                          operator:
+                            description: How to test it.
+                            enum:
+                            - In
+                            - NotIn
+                            - Exists
+                            - DoesNotExist
+                            type: string
+                          values:
+                            description: The values for In and NotIn.
+                            items:
+                              type: string
+                            type: array
+                            x-kubernetes-list-type: atomic
+                        required:
+                        - key
+                        - operator
+                        type: object
+                        x-kubernetes-validations:
+                        - message: In and NotIn need values; Exists and DoesNotExist take none
+                          rule: (self.operator == 'In' || self.operator == 'NotIn') == (has(self.values) && size(self.values)
+                            > 0)
+                      type: array
+                      x-kubernetes-list-type: atomic
+                  type: object
+                maxItems: 8
+                type: array
+                x-kubernetes-list-type: atomic
+              tolerations:
+                description: The taints that do not keep it off a cluster.
+                items:
+                  properties:
+                    key:
+                      default: ''
+                      description: The taint's key. Empty means every key, and needs the operator Exists.
+                      maxLength: 317
+                      type: string
+                    operator:
+                      default: ''
+                      description: Equal, which is the default, compares the value. Exists takes any value.
+                      enum:
+                      - ''
+                      - Equal
+                      - Exists
+                      type: string
+                    value:
+                      default: ''
+                      description: The taint's value, for the operator Equal.
+                      maxLength: 63
+                      type: string
+                    effect:
+                      default: ''
+                      description: The taint's effect. Empty means every effect.
+                      enum:
+                      - ''
+                      - NoSchedule
+                      - PreferNoSchedule
+                      - NoExecute
+                      type: string
+                  type: object
+                  x-kubernetes-validations:
+                  - message: a toleration without a key needs the operator Exists
+                    rule: (has(self.key) && self.key != '') || (has(self.operator) && self.operator == 'Exists')
+                  - message: the operator Exists takes no value
+                    rule: '!has(self.operator) || self.operator != ''Exists'' || !has(self.value) || self.value
+                      == '''''
+                maxItems: 64
+                type: array
+                x-kubernetes-list-type: atomic
+              spread:
+                properties:
+                  topologyKey:
+                    description: A label of the clusters. Each of its values is a domain, and a cluster without
+                      it is not used.
+                    minLength: 1
+                    type: string
+                  maxPerDomain:
+                    default: 1
+                    description: The most copies in one domain.
+                    format: int32
+                    maximum: 2147483647
+                    minimum: 1
+                    type: integer
+                required:
+                - topologyKey
+                type: object
+                description: Keeps its copies apart.
+              priority:
+                default: 0
+                description: Of those that wait, the higher is served first. It displaces nothing.
+                format: int32
+                maximum: 2147483647
+                minimum: -2147483648
+                type: integer
+              startOn:
+                description: The clusters where the tenant runs already. It is read only while the Placement has
+                  no cluster.
+                items:
+                  maxLength: 253
+                  minLength: 1
+                  type: string
+                maxItems: 100
+                type: array
+                x-kubernetes-list-type: set
+              pinned:
+                default: false
+                description: Only a move with includePinned takes it off a cluster.
+                type: boolean
+            type: object
+            default: {}
+            description: Its size, its copies, and where they may go.
+          status:
+            properties:
+              observedGeneration:
+                description: The generation of the spec that Moorage has seen and acts on.
+                format: int64
+                type: integer
+              conditions:
+                description: 'Scheduled: it has its copies, or why not. Satisfied: its clusters are still what it
+                  asked for.'
+                items:
+                  properties:
+                    type:
+                      description: What the condition is about.
+                      type: string
+                    status:
+                      description: True, False or Unknown.
+                      type: string
+                    reason:
+                      description: Why, in one word that programs can match.
+                      type: string
+                    message:
+                      description: Why, for people.
+                      type: string
+                    observedGeneration:
+                      description: The generation of the object that was judged.
+                      format: int64
+                      type: integer
+                    lastTransitionTime:
+                      description: When the status last changed.
+                      type: string
+                  required:
+                  - type
+                  - status
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              clusters:
+                description: Where its copies are. The first is the primary.
+                items:
+                  type: string
+                type: array
+                x-kubernetes-list-type: atomic
+              copies:
+                description: How many clusters it has.
+                format: int32
+                maximum: 2147483647
+                minimum: 0
+                type: integer
+              requests:
+                additionalProperties:
+                  minimum: 0
+                  pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,3})?$
+                  x-kubernetes-int-or-string: true
+                description: What each copy has been granted.
+                type: object
+              move:
+                properties:
+                  from:
+                    description: The cluster that it is leaving, and still counts on.
+                    type: string
+                  to:
+                    description: The cluster that has taken that one's place in clusters.
+                    type: string
+                  since:
+                    description: When the move began.
+                    type: string
+                required:
+                - from
+                - to
+                - since
+                type: object
+                description: The move that is under way.
+            type: object
+            description: The decision, or why there is none.
+        type: object
+        description: A tenant's request for room on one or more clusters of a Fleet.
 ---
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
@@ -6117,6 +7193,7 @@ spec:
                     description: The kind of target.
                     type: string
                     enum:
+                    - FleetCluster
                     - ToolchainCluster
                     - ServiceTargetConfig
                     - Seed
@@ -6136,8 +7213,8 @@ spec:
                 type: object
                 description: What to empty. Immutable.
                 x-kubernetes-validations:
-                - rule: has(self.__namespace__) != (self.kind in ['Seed'])
-                  message: namespace is required, except for a Seed, which has none
+                - rule: has(self.__namespace__) != (self.kind in ['FleetCluster', 'Seed'])
+                  message: namespace is required, except for a FleetCluster or Seed, which has none
                 - message: is immutable
                   rule: self == oldSelf
               keep:
@@ -6159,8 +7236,8 @@ spec:
                 type: boolean
               includePinned:
                 default: false
-                description: Also moves demands whose target a user wrote, which unpins them. Take the pins out
-                  of Git first.
+                description: Also moves pinned demands. One whose target a user wrote is unpinned by that, so run
+                  moorage unpin first.
                 type: boolean
               settleSeconds:
                 format: int32
@@ -6168,6 +7245,47 @@ spec:
                 minimum: 0
                 type: integer
                 description: Finishes a move after this long without an acknowledgement, if its destination is ready.
+              selector:
+                properties:
+                  matchLabels:
+                    additionalProperties:
+                      type: string
+                    description: Labels that must all be present, with these values.
+                    type: object
+                  matchExpressions:
+                    description: Tests that must all pass.
+                    items:
+                      properties:
+                        key:
+                          description: The label to test.
+                          minLength: 1
+                          type: string
+                        operator:
+                          description: How to test it.
+                          enum:
+                          - In
+                          - NotIn
+                          - Exists
+                          - DoesNotExist
+                          type: string
+                        values:
+                          description: The values for In and NotIn.
+                          items:
+                            type: string
+                          type: array
+                          x-kubernetes-list-type: atomic
+                      required:
+                      - key
+                      - operator
+                      type: object
+                      x-kubernetes-validations:
+                      - message: In and NotIn need values; Exists and DoesNotExist take none
+                        rule: (self.operator == 'In' || self.operator == 'NotIn') == (has(self.values) && size(self.values)
+                          > 0)
+                    type: array
+                    x-kubernetes-list-type: atomic
+                type: object
+                description: Moves only the demands with these labels. The target is closed to all.
             required:
             - target
             type: object
@@ -6246,6 +7364,212 @@ spec:
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
+  name: moveplans.moorage.dev
+  labels:
+    moorage.dev/family: moves
+spec:
+  group: moorage.dev
+  scope: Cluster
+  names:
+    kind: MovePlan
+    listKind: MovePlanList
+    plural: moveplans
+    singular: moveplan
+    categories:
+    - moorage
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    additionalPrinterColumns:
+    - name: Kind
+      type: string
+      jsonPath: .spec.kind
+    - name: Started
+      type: integer
+      jsonPath: .status.next
+    - name: Moving
+      type: integer
+      jsonPath: .status.inFlight
+    - name: Skipped
+      type: integer
+      jsonPath: .status.skippedCount
+    - name: Status
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].reason
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+    subresources:
+      status: {}
+    schema:
+      openAPIV3Schema:
+        properties:
+          apiVersion:
+            type: string
+            description: The API group and version of this object.
+          kind:
+            type: string
+            description: The kind of this object.
+          metadata:
+            type: object
+          spec:
+            properties:
+              kind:
+                description: The kind of demand to move. Immutable.
+                type: string
+                x-kubernetes-validations:
+                - message: is immutable
+                  rule: self == oldSelf
+                enum:
+                - Placement
+                - Space
+                - LandscaperDeployment
+                - Shoot
+              moves:
+                description: The moves, which start in this order. Immutable.
+                items:
+                  properties:
+                    namespace:
+                      description: The demand's namespace.
+                      maxLength: 63
+                      minLength: 1
+                      type: string
+                    name:
+                      description: The demand's name.
+                      maxLength: 253
+                      minLength: 1
+                      type: string
+                    from:
+                      description: Its target now. A ServiceTargetConfig is namespace/name.
+                      maxLength: 317
+                      minLength: 1
+                      type: string
+                    to:
+                      description: The target to move it to.
+                      maxLength: 317
+                      minLength: 1
+                      type: string
+                  required:
+                  - namespace
+                  - name
+                  - from
+                  - to
+                  type: object
+                maxItems: 1000
+                minItems: 1
+                type: array
+                x-kubernetes-validations:
+                - message: is immutable
+                  rule: self == oldSelf
+                x-kubernetes-list-type: atomic
+              maxInFlight:
+                default: 1
+                description: The most of its moves that may be unfinished at once.
+                format: int32
+                maximum: 2147483647
+                minimum: 1
+                type: integer
+              paused:
+                default: false
+                description: Starts no further move.
+                type: boolean
+              includePinned:
+                default: false
+                description: Also moves pinned demands.
+                type: boolean
+              settleSeconds:
+                format: int32
+                maximum: 2147483647
+                minimum: 0
+                type: integer
+                description: Finishes a move after this long without an acknowledgement, if its destination is ready.
+            required:
+            - kind
+            - moves
+            type: object
+            description: The moves, and how fast to make them.
+          status:
+            properties:
+              observedGeneration:
+                description: The generation of the spec that Moorage has seen and acts on.
+                format: int64
+                type: integer
+              conditions:
+                description: Ready is True once every move has been made.
+                items:
+                  properties:
+                    type:
+                      description: What the condition is about.
+                      type: string
+                    status:
+                      description: True, False or Unknown.
+                      type: string
+                    reason:
+                      description: Why, in one word that programs can match.
+                      type: string
+                    message:
+                      description: Why, for people.
+                      type: string
+                    observedGeneration:
+                      description: The generation of the object that was judged.
+                      format: int64
+                      type: integer
+                    lastTransitionTime:
+                      description: When the status last changed.
+                      type: string
+                  required:
+                  - type
+                  - status
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              next:
+                description: The position of the next move to start, from 0.
+                format: int64
+                minimum: 0
+                type: integer
+              inFlight:
+                description: Its moves that have started and are unfinished.
+                format: int64
+                minimum: 0
+                type: integer
+              skippedCount:
+                description: How many moves could not start.
+                format: int64
+                minimum: 0
+                type: integer
+              skipped:
+                description: Those moves, and why.
+                items:
+                  properties:
+                    index:
+                      description: The move's position in spec.moves, from 0.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    message:
+                      description: Why it could not start.
+                      type: string
+                  required:
+                  - index
+                  - message
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
+            type: object
+            description: The progress.
+        type: object
+        description: Moves the demands that it lists to the targets that it names, in order.
+        required:
+        - spec
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
   name: placementexports.moorage.dev
   labels:
     moorage.dev/family: moves
@@ -6295,6 +7619,7 @@ spec:
                 - message: is immutable
                   rule: self == oldSelf
                 enum:
+                - Placement
                 - Space
                 - LandscaperDeployment
                 - Shoot
@@ -6342,6 +7667,21 @@ spec:
                     x-kubernetes-list-type: atomic
                 type: object
                 description: Lists only the demands with these labels.
+              labels:
+                description: Keys of the demand's labels to put in each row, as label.KEY.
+                items:
+                  maxLength: 317
+                  minLength: 1
+                  type: string
+                maxItems: 8
+                type: array
+                x-kubernetes-list-type: atomic
+              acknowledge:
+                type: string
+                description: With ArgoCD, a move finishes once the Applications for its destination are Healthy
+                  and Synced.
+                enum:
+                - ArgoCD
             required:
             - kind
             type: object
@@ -6353,7 +7693,8 @@ spec:
                 format: int64
                 type: integer
               conditions:
-                description: 'Ready: the list is up to date. Otherwise the last one stays.'
+                description: 'Ready: the list is up to date. Otherwise the last one stays. Acknowledging: Argo CD
+                  can be read.'
                 items:
                   properties:
                     type:
@@ -6402,6 +7743,7 @@ spec:
                   - tenant
                   - clusterName
                   type: object
+                  x-kubernetes-preserve-unknown-fields: true
                 type: array
                 x-kubernetes-list-type: atomic
             type: object

@@ -86,15 +86,212 @@ subjects:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
+  name: moorage-fleet
+  labels:
+    app.kubernetes.io/name: moorage
+    moorage.dev/family: fleet
+rules:
+- apiGroups:
+  - ''
+  resources:
+  - namespaces
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - apiextensions.k8s.io
+  resources:
+  - customresourcedefinitions
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - argoproj.io
+  resources:
+  - applications
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - moorage.dev
+  resources:
+  - drains
+  verbs:
+  - create
+  - delete
+  - get
+  - list
+  - patch
+  - watch
+- apiGroups:
+  - moorage.dev
+  resources:
+  - drains/status
+  - fleetclusters/status
+  - fleets/status
+  - moveplans/status
+  - placementexports/status
+  - placements/status
+  verbs:
+  - patch
+- apiGroups:
+  - moorage.dev
+  resources:
+  - fleetclusters
+  - fleets
+  - moveplans
+  - placementexports
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - moorage.dev
+  resources:
+  - placements
+  verbs:
+  - get
+  - list
+  - patch
+  - watch
+- apiGroups:
+  - multicluster.x-k8s.io
+  resources:
+  - clusterprofiles
+  verbs:
+  - list
+  - watch
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: moorage-fleet
+  labels:
+    app.kubernetes.io/name: moorage
+    moorage.dev/family: fleet
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: moorage-fleet
+subjects:
+- kind: ServiceAccount
+  name: moorage
+  namespace: moorage-system
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: moorage-fleet
+  namespace: moorage-system
+  labels:
+    app.kubernetes.io/name: moorage
+    moorage.dev/family: fleet
+rules:
+- apiGroups:
+  - coordination.k8s.io
+  resources:
+  - leases
+  resourceNames:
+  - moorage-fleet
+  verbs:
+  - get
+  - update
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: moorage-fleet
+  namespace: moorage-system
+  labels:
+    app.kubernetes.io/name: moorage
+    moorage.dev/family: fleet
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: moorage-fleet
+subjects:
+- kind: ServiceAccount
+  name: moorage
+  namespace: moorage-system
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: moorage-fleet-view
+  labels:
+    app.kubernetes.io/name: moorage
+    moorage.dev/family: fleet
+    rbac.authorization.k8s.io/aggregate-to-view: 'true'
+rules:
+- apiGroups:
+  - moorage.dev
+  resources:
+  - drains
+  - fleetclusters
+  - fleets
+  - moveplans
+  - placementexports
+  - placements
+  verbs:
+  - get
+  - list
+  - watch
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: moorage-fleet-edit
+  labels:
+    app.kubernetes.io/name: moorage
+    moorage.dev/family: fleet
+    rbac.authorization.k8s.io/aggregate-to-edit: 'true'
+rules:
+- apiGroups:
+  - moorage.dev
+  resources:
+  - placements
+  verbs:
+  - create
+  - delete
+  - deletecollection
+  - patch
+  - update
+- apiGroups:
+  - moorage.dev
+  resources:
+  - placements/scale
+  verbs:
+  - get
+  - patch
+  - update
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
   name: moorage-spaces
   labels:
     app.kubernetes.io/name: moorage
     moorage.dev/family: spaces
 rules:
 - apiGroups:
+  - apiextensions.k8s.io
+  resources:
+  - customresourcedefinitions
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - argoproj.io
+  resources:
+  - applications
+  verbs:
+  - list
+  - watch
+- apiGroups:
   - moorage.dev
   resources:
   - drains
+  - moveplans
   - placementexports
   verbs:
   - get
@@ -104,6 +301,7 @@ rules:
   - moorage.dev
   resources:
   - drains/status
+  - moveplans/status
   - placementexports/status
   verbs:
   - patch
@@ -199,6 +397,7 @@ rules:
   - moorage.dev
   resources:
   - drains
+  - moveplans
   - placementexports
   verbs:
   - get
@@ -244,6 +443,20 @@ metadata:
     moorage.dev/family: targets
 rules:
 - apiGroups:
+  - apiextensions.k8s.io
+  resources:
+  - customresourcedefinitions
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - argoproj.io
+  resources:
+  - applications
+  verbs:
+  - list
+  - watch
+- apiGroups:
   - landscaper-service.gardener.cloud
   resources:
   - instances
@@ -281,6 +494,7 @@ rules:
   - moorage.dev
   resources:
   - drains
+  - moveplans
   - placementexports
   verbs:
   - get
@@ -290,6 +504,7 @@ rules:
   - moorage.dev
   resources:
   - drains/status
+  - moveplans/status
   - placementexports/status
   verbs:
   - patch
@@ -370,6 +585,7 @@ rules:
   - moorage.dev
   resources:
   - drains
+  - moveplans
   - placementexports
   verbs:
   - get
@@ -405,6 +621,20 @@ metadata:
     moorage.dev/family: profiles
 rules:
 - apiGroups:
+  - apiextensions.k8s.io
+  resources:
+  - customresourcedefinitions
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - argoproj.io
+  resources:
+  - applications
+  verbs:
+  - list
+  - watch
+- apiGroups:
   - core.gardener.cloud
   resources:
   - cloudprofiles
@@ -429,6 +659,7 @@ rules:
   - moorage.dev
   resources:
   - drains
+  - moveplans
   - placementexports
   verbs:
   - get
@@ -438,6 +669,7 @@ rules:
   - moorage.dev
   resources:
   - drains/status
+  - moveplans/status
   - placementexports/status
   verbs:
   - patch
@@ -518,6 +750,7 @@ rules:
   - moorage.dev
   resources:
   - drains
+  - moveplans
   - placementexports
   verbs:
   - get

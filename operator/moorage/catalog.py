@@ -18,6 +18,7 @@ def _family(folder: str) -> Family:
 
 
 FAMILIES: tuple[Family, ...] = (
+    _family("fleet"),
     _family("spaces"),
     _family("targets"),
     _family("profiles"),

@@ -78,7 +78,11 @@ def random_claim(rng, targets):
     )
     if rng.random() < 0.15:
         claim = claim._replace(only=(rng.choice(targets),), copies=1)
-    return claim._replace(quota=Quota("quota", 6, (("cpu", 15),), claim.copies)) if rng.random() < 0.2 else claim
+    return (
+        claim._replace(quota=Quota("quota", (("cpu", 15), ("slots", 6)), claim.copies, "slots"))
+        if rng.random() < 0.2
+        else claim
+    )
 
 
 def room_for(claim, targets):

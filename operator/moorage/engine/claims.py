@@ -43,11 +43,12 @@ class Quota(NamedTuple):
     """One more target that a claim counts on, wherever its copies go."""
 
     target: Any
-    slots: int | None
     limits: tuple[tuple[str, int], ...]
     """A resource that is not listed has no limit."""
     copies: int
     """How many times the claim's size counts on it."""
+    slots: str = ""
+    """The name under which `limits` has the limit on slots."""
 
 
 class Claim(NamedTuple):

@@ -59,14 +59,11 @@ class Fit(Generic[Target]):
         """The first limit that the claim would pass: the cause, the account, and the highest load that would do."""
         if (quota := claim.quota) is None:
             return None
-        size = dict(claim.size)
-        limits: list[tuple[str, Any, int | None, int]] = [
-            (resource, Account(quota.target, resource), limit, size.get(resource, 0))
-            for resource, limit in quota.limits
-        ]
-        for resource, account, limit, amount in (*limits, ("placements", quota.target, quota.slots, claim.slots)):
-            needed, load = amount * quota.copies, self.ledger.load(account)
-            if limit is not None and needed and load + needed > limit:
+        size = {**dict(claim.size), quota.slots: claim.slots}
+        for resource, limit in quota.limits:
+            account = quota.target if resource == quota.slots else Account(quota.target, resource)
+            needed, load = size.get(resource, 0) * quota.copies, self.ledger.load(account)
+            if needed and load + needed > limit:
                 asked, taken, most, enough = self._spelt(resource, needed, load, limit, load + needed)
                 whose = self.rules.spell(quota.target)
                 detail = f"it needs {asked} more {resource}, but {taken} of {most} is taken in {whose}"

@@ -93,6 +93,18 @@ class Placer(Generic[Target]):
         found = list(self._fit.slot_causes(way, load, size))
         return tuple(sorted((*way.causes, *found), key=lambda cause: cause.stage)) if found else way.causes
 
+    def causes_against(self, claim: Claim, target: Target) -> list[tuple[Cause, ...]]:
+        """For each way into the target. Empty if the claim's survey has none."""
+        shortlist = self.scope(claim.scope).shortlist(claim.ask)
+        domains = fit.count_domains(claim, shortlist.by_target)
+        return [self._fit.causes(claim, way, domains) for way in shortlist.ways_into(target)]
+
+    def is_blocked(self, claim: Claim) -> bool:
+        return bool(claim.blocker or self.scope(claim.scope).shortlist(claim.ask).blocker)
+
+    def closure(self, target: Target) -> Closure | None:
+        return self._fit.closures.get(target)
+
     def close(self, target: Target, closure: Closure | None) -> bool:
         """Closes or reopens a target, and says whether that changed anything."""
         if self._fit.closures.get(target) == closure:

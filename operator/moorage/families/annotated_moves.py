@@ -66,6 +66,9 @@ class AnnotatedMoves:
         refusal = family.refusal(holder.key) if family.is_backing_off(holder.key) else None
         return family.obstacle(holder) or (refusal.message if refusal else "")
 
+    def is_on_hold(self, tenancy: Tenancy) -> bool:
+        return False
+
     def claim(self, tenancy: Tenancy, source: Key) -> Claim:
         return self._family.claim(tenancy.demand)
 
@@ -108,6 +111,12 @@ class AnnotatedMoves:
             message = f"now on {family.spell(destination)}" if destination else "now on no target"
             write.notices = (writes.notice(tenancy.subject, "MoveFinished", message),)
         return write
+
+    def way_back(self, tenancy: Tenancy) -> str:
+        move = tenancy.move
+        if move is None or move.destination is None or self._family.is_reachable(move.destination):
+            return ""
+        return f"write {self.spell(move.source)} back as the target of {tenancy.holder.key}"
 
     def acknowledgement(self, tenancy: Tenancy) -> Json:
         return {"metadata": {"annotations": dict.fromkeys(_TRACES)}}

@@ -25,6 +25,8 @@ class Whereabouts(NamedTuple):
     """As people spell them."""
     amounts: Mapping[str, int | str] | None = None
     """Where a decision has them: vreplicas by pod, or quantities by resource."""
+    size: Mapping[str, str] | None = None
+    """Where each copy has a size: its quantities, by resource."""
 
 
 NOWHERE = Whereabouts()

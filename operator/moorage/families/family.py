@@ -39,9 +39,13 @@ class Family:
     shared_kinds: tuple[Kind[Any], ...] = ()
     """Those whose CRDs it ships in common with other families. It runs without them."""
     builtin_kinds: tuple[Kind[Any], ...] = ()
+    foreign_kinds: tuple[Kind[Any], ...] = ()
+    """Other projects' kinds, which it reads through `ForeignKind` once an object asks for them."""
     writes: tuple[Right, ...]
     tenant_writes: tuple[Right, ...] = ()
     """What the `edit` and `admin` roles gain."""
+    fails_over: bool = False
+    """Whether its reconciler has `failovers`, for which Moorage creates and deletes Drains."""
     finalizers: tuple[tuple[Kind[Any], str], ...] = ()
     reconciler: Callable[[Store, Settings], Reconciler]
     background_tasks: tuple[MemberProbe, ...] = ()
@@ -62,7 +66,7 @@ class Family:
         """All that the operator needs. It gets what it writes, to learn what a failed write left."""
         written = dict.fromkeys(right.kind for right in self.writes)
         reading = (Right(kind, ("get",) * (kind in written) + ("list", "watch")) for kind in self.reads)
-        return *reading, *self.writes
+        return *reading, *(Right(kind, ("list", "watch")) for kind in self.foreign_kinds), *self.writes
 
 
 EDIT = ("create", "update", "patch", "delete", "deletecollection")

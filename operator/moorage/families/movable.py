@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Mapping
 from typing import Any, NamedTuple, Protocol
 
 from moorage.engine.claims import Claim
+from moorage.kube.labels import LabelSelector
 from moorage.kube.objects import Key, Kind, Resource
 from moorage.kube.plain import Json
 from moorage.kube.writes import Write
@@ -62,6 +63,9 @@ class Movable(Protocol):
     def obstacle(self, tenancy: Tenancy, *, include_pinned: bool) -> str:
         """What keeps it from starting a move, wherever it might go."""
 
+    def is_on_hold(self, tenancy: Tenancy) -> bool:
+        """Whether its obstacle is one that a plan waits out rather than skip the move."""
+
     def claim(self, tenancy: Tenancy, source: Key) -> Claim:
         """For the copy that would replace the one on the source."""
 
@@ -73,8 +77,43 @@ class Movable(Protocol):
     def advance(self, tenancy: Tenancy, *, is_acknowledged: bool, has_settled: bool) -> Write | None:
         """Finishes the move if it is over. Having settled is enough only if the destination is ready."""
 
+    def way_back(self, tenancy: Tenancy) -> str:
+        """How to abort its move, if the destination is missing or not ready. Otherwise empty."""
+
     def acknowledgement(self, tenancy: Tenancy) -> Json:
         """The patch of the holder with which a provisioner finishes the move."""
 
     def row(self, tenancy: Tenancy, target: Key) -> Mapping[str, str]:
         """What an export's row has besides the names."""
+
+
+class DrainOrder(NamedTuple):
+    """The settings of a Drain that a family wants."""
+
+    max_in_flight: int
+    settle_seconds: int | None
+    selector: LabelSelector | None
+
+
+class Failovers:
+    """Where a family orders Drains for its lost targets, and learns which of them are running."""
+
+    def __init__(self, on_running: Callable[[Key], None]) -> None:
+        self.orders: dict[Key, DrainOrder] = {}
+        self.running: set[Key] = set()
+        self._on_running = on_running
+        self.on_order: Callable[[Key], None] = lambda target: None
+        self.obstacle: Callable[[Key], str] = lambda target: ""
+        """Why a Drain that was ordered does not run."""
+
+    def order(self, target: Key, order: DrainOrder | None) -> None:
+        if self.orders.get(target) != order:
+            if order:
+                self.orders[target] = order
+            else:
+                del self.orders[target]
+            self.on_order(target)
+
+    def set_running(self, target: Key, is_running: bool) -> None:
+        (self.running.add if is_running else self.running.discard)(target)
+        self._on_running(target)

@@ -124,10 +124,10 @@ class Report:
         def paced(key: Key) -> Write | None:
             return reconciler.pacer.paced(self.later, run(key))
 
-        self._prompt = reconciler.agenda.task(Tier.ANSWER, paced)
+        self.soon: Task[Key] = reconciler.agenda.task(Tier.ANSWER, paced)
         self.later: Task[Key] = reconciler.agenda.task(Tier.COUNTS, paced)
 
     def changed(self, old: Resource | None, new: Resource | None) -> None:
         if new is not None:
             is_new = old is None or old.metadata.generation != new.metadata.generation
-            (self._prompt if is_new else self.later).add(new.key)
+            (self.soon if is_new else self.later).add(new.key)

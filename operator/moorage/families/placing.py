@@ -18,7 +18,7 @@ from moorage.engine.rules import Survey, Way
 from moorage.engine.verdict import Cause, Verdict, by_count
 from moorage.families.agenda import Tier
 from moorage.families.answers import NOWHERE, Whereabouts
-from moorage.families.movable import HolderListener, Movable
+from moorage.families.movable import Failovers, HolderListener, Movable
 from moorage.families.reconciler import Reconciler, Settings
 from moorage.families.scheduler import Entry, Scheduler
 from moorage.kube import writes
@@ -45,8 +45,11 @@ class PlacingReconciler(Reconciler):
     decision_subresource: ClassVar[str] = ""
     ownerless: ClassVar[str] = "no demand owns it"
     """Why a holder without a demand cannot move."""
+    mismatches: ClassVar[Collection[str]] = ()
+    """The codes of the causes that mean a target lacks what a demand asks for, not that it is full or closed."""
     movable: Movable
     """How it stores moves. Unless the family sets this, `with_moves` makes it annotations."""
+    failovers: Failovers | None = None
 
     def __init__(self, store: Store, settings: Settings) -> None:
         super().__init__(store, settings)
@@ -272,6 +275,22 @@ class PlacingReconciler(Reconciler):
         """What `explain` takes off the loads, to show where a placed demand would go if it came today."""
         decided = self.decision(holder)
         return {it: n for it, n in self.ledger.stored(holder.key).items() if getattr(it, "target", it) == decided}
+
+    def misplacements(self, demand: Key) -> list[tuple[Key, str]]:
+        """Each of its targets that no longer has what it asks for, and why."""
+        holder = self.holder_of(demand)
+        target = holder and self.decision(holder)
+        if not target or not self.store.version(target) or self.obstacle(holder):
+            return []
+        claim = self.claim(self.store.at(self.demand_kind, demand))
+        if self.placer.is_blocked(claim):
+            return []
+        ways = [
+            [it for it in causes if it.code in self.mismatches] for causes in self.placer.causes_against(claim, target)
+        ]
+        if not ways:
+            return [(target, "the rules that apply to it do not lead there")]
+        return [(target, "; ".join(it.detail for it in min(ways, key=len)))] if all(ways) else []
 
     def waiting(self) -> Counter[str]:
         return self.scheduler.waiting()

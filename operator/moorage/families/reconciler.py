@@ -75,7 +75,12 @@ class Reconciler(ABC):
         self._rewordings = Rewordings(self, settings.write_interval)
         self._report_unreadable = self.agenda.task(Tier.CONDITIONS, self._unreadable_status)
         self.on_unreadable: list[Callable[[Key], None]] = [self._report_unreadable.add]
+        self.on_access: list[Callable[[Kind[Any]], None]] = []
+        """Called when a kind becomes listed, unlisted or forbidden."""
+        self.stranded_moves: Collection[Key] = ()
+        """The holders whose move waits for a person, as its destination is lost."""
         store.on_unreadable.append(self._unreadable_changed)
+        store.on_access.append(self._access_changed)
 
     # For whoever drives it
 
@@ -124,6 +129,7 @@ class Reconciler(ABC):
         for kind in list(self._listeners):
             self.unwatch(kind)
         self.store.on_unreadable.remove(self._unreadable_changed)
+        self.store.on_access.remove(self._access_changed)
 
     # For those who ask
 
@@ -156,6 +162,10 @@ class Reconciler(ABC):
         """The demand's stored `Scheduled` condition, or what stands in for it."""
         found = conditions.find(getattr(self.store.at(demand.kind, demand), "status", {}), SCHEDULED)
         return found and Condition(SCHEDULED, found["status"], found.get("reason", ""), found.get("message", ""))
+
+    def unmet(self, demand: Key) -> str:
+        """Why a demand that is `Scheduled` still waits for more, as one does that has yet to grow."""
+        return ""
 
     def later(self) -> Iterable[Later]:
         return ()
@@ -251,6 +261,10 @@ class Reconciler(ABC):
             self.forgive(old.key._replace(kind=kind))
         if new is None:
             self._failures.pop(old.key, None)
+
+    def _access_changed(self, kind: Kind[Any]) -> None:
+        for callback in self.on_access:
+            callback(kind)
 
     def _unreadable_changed(self, key: Key) -> None:
         for callback in self.on_unreadable:

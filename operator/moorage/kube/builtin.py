@@ -188,6 +188,9 @@ NODES = Kind("v1", "Node", "nodes", Node, namespaced=False, trim=_trim_node)
 PODS = Kind("v1", "Pod", "pods", Pod, trim=_trim_pod)
 SECRETS = Kind("v1", "Secret", "secrets", Secret, trim=_trim_secret)
 STATEFUL_SETS = Kind("apps/v1", "StatefulSet", "statefulsets", StatefulSet, trim=_trim_stateful_set)
+NAMESPACES = Kind(
+    "v1", "Namespace", "namespaces", Resource, namespaced=False, trim=lambda it: {"metadata": _identity(it, "labels")}
+)
 KUBE_SYSTEM = Kind("v1", "Namespace", "namespaces", Resource, namespaced=False, only_name="kube-system")
 DEFINITIONS = Kind(
     "apiextensions.k8s.io/v1",

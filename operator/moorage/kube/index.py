@@ -1,6 +1,6 @@
 """A reverse look-up that a listener keeps in step with the store."""
 
-from collections.abc import Collection, Hashable
+from collections.abc import Collection, Hashable, Iterator
 from typing import Generic, TypeVar
 
 Bucket = TypeVar("Bucket", bound=Hashable)
@@ -15,6 +15,9 @@ class Index(Generic[Bucket, Item]):
 
     def __getitem__(self, bucket: Bucket) -> Collection[Item]:
         return self._buckets.get(bucket, ())
+
+    def __iter__(self) -> Iterator[Bucket]:
+        return iter(self._buckets)
 
     def add(self, bucket: Bucket, item: Item) -> None:
         self._buckets.setdefault(bucket, {})[item] = None

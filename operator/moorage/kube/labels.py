@@ -7,6 +7,7 @@ from typing import Annotated
 
 from moorage.kube.faults import Fault
 from moorage.kube.limits import LONGEST_LABEL_KEY, too_long, too_many
+from moorage.kube.plain import Json, present
 from moorage.kube.schema import Rule, Schema, Text, model, one_of
 
 _NAME = r"[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?"
@@ -78,6 +79,10 @@ class LabelSelector:
         return self.match_labels.items() <= labels.items() and all(
             requirement.matches(labels) for requirement in self.match_expressions
         )
+
+    def as_json(self) -> Json:
+        expressions = [present(key=it.key, operator=it.operator, values=it.values) for it in self.match_expressions]
+        return present(matchLabels=self.match_labels, matchExpressions=expressions)
 
     def oversized(self, path: str) -> Iterator[Fault]:
         """The limits that it passes. Take the first only, as that costs the same however large the selector is."""

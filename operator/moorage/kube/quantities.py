@@ -9,6 +9,7 @@ from moorage.kube.schema import Schema
 
 NANO = 10**9
 _LARGEST = Decimal(2**63 - 1)
+_LARGEST_NANOS = (2**63 - 1) * NANO
 
 Quantity = Annotated[
     Any,
@@ -21,15 +22,23 @@ Quantity = Annotated[
 
 
 @cache_short
-def nanos(quantity: str | float) -> int:
-    """Raises ValueError for what is no quantity. Like Kubernetes, caps at the largest int64."""
+def exact_nanos(quantity: str | float) -> int:
+    """Raises ValueError for what is no quantity. Far beyond the range of an int64, it is no longer exact."""
     # Importing the client takes a third of a second, which commands without quantities need not pay.
     from kubernetes.utils import parse_quantity
 
-    value: Decimal = parse_quantity(str(quantity))  # as text, or 0.1 would be a little more
+    try:
+        value: Decimal = parse_quantity(str(quantity))  # as text, or 0.1 would be a little more
+    except ArithmeticError as error:
+        raise ValueError(f"{quantity} is out of range") from error
     if not value.is_finite():
         raise ValueError(f"{quantity} is not a quantity")
-    return math.ceil(min(max(value, Decimal(0)), _LARGEST) * NANO)
+    return math.ceil(min(max(value, Decimal(-1)), 2 * _LARGEST) * NANO)
+
+
+def nanos(quantity: str | float) -> int:
+    """As Kubernetes reads it, which caps it at the largest int64."""
+    return min(max(exact_nanos(quantity), 0), _LARGEST_NANOS)
 
 
 def spell_units(resource: str, units: int) -> str:

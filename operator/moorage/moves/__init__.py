@@ -1,18 +1,22 @@
-"""Drain and PlacementExport, over any family that places claims."""
+"""Drain, MovePlan and PlacementExport, over any family that places claims."""
 
 from dataclasses import replace
 
 from moorage.families.annotated_moves import AnnotatedMoves
-from moorage.families.family import Family, status_of
+from moorage.families.family import Family, Right, status_of
 from moorage.families.placing import PlacingReconciler
 from moorage.families.reconciler import Reconciler, Settings
+from moorage.kube.builtin import DEFINITIONS
 from moorage.kube.faults import Fault
 from moorage.kube.objects import Resource
 from moorage.kube.store import Store
+from moorage.moves.argocd import APPLICATIONS
 from moorage.moves.drains import Drains
 from moorage.moves.exports import Exports
-from moorage.moves.models import DRAINS, EXPORTS, Export
+from moorage.moves.failover_drains import FailoverDrains
+from moorage.moves.models import DRAINS, EXPORTS, PLANS, Drain, Export
 from moorage.moves.mover import Mover
+from moorage.moves.plans import Plans
 
 
 def with_moves(family: Family) -> Family:
@@ -26,20 +30,24 @@ def with_moves(family: Family) -> Family:
         if not hasattr(made, "movable"):
             made.movable = AnnotatedMoves(made)
         mover = Mover(made, made.placer, made.movable)
-        Drains(mover)
+        drains = Drains(mover)
+        Plans(mover)
         Exports(mover)
+        if made.failovers:
+            FailoverDrains(mover, drains, made.failovers)
         return made
 
     def faults(resource: Resource) -> list[Fault]:
-        if isinstance(resource, Export):
-            return list(resource.spec.selector.faults("spec.selector"))
-        return family.faults(resource)
+        return list(resource.spec.faults()) if isinstance(resource, Export | Drain) else family.faults(resource)
 
+    keeping_drains = [Right(DRAINS, ("create", "patch", "delete"))] if family.fails_over else []
     return replace(
         family,
         target=family.target or placing(Store(), Settings()).target_kind,
-        shared_kinds=(*family.shared_kinds, DRAINS, EXPORTS),
-        writes=(*family.writes, *status_of(DRAINS, EXPORTS)),
+        shared_kinds=(*family.shared_kinds, DRAINS, PLANS, EXPORTS),
+        builtin_kinds=tuple(dict.fromkeys((*family.builtin_kinds, DEFINITIONS))),
+        foreign_kinds=(*family.foreign_kinds, APPLICATIONS),
+        writes=(*family.writes, *status_of(DRAINS, PLANS, EXPORTS), *keeping_drains),
         reconciler=reconciler,
         faults=faults,
     )

@@ -19,7 +19,9 @@ def drain_status(mover: Mover, drain: Drain, evacuation: Evacuation) -> Write | 
     leaving = {*mover.leaving[target], *mover.left_by_hand[target]}
     ready: Condition
     blocked = []
-    if not mover.loop.store.version(target) and not mover.loop.ledger.stored_load(target):
+    if faults := list(drain.spec.faults()):
+        ready = conditions.invalid(READY, faults)
+    elif not mover.loop.store.version(target) and not mover.loop.ledger.stored_load(target):
         ready = conditions.false(READY, "TargetNotFound", f"{target} does not exist")
     elif evacuation.drain.key != drain.key:
         ready = conditions.false(READY, "Duplicate", f"Drain {evacuation.drain.key.name} applies to this target")
@@ -28,7 +30,8 @@ def drain_status(mover: Mover, drain: Drain, evacuation: Evacuation) -> Write | 
         earliest = min(since.values())
         first = (it.holder for key in leaving if since[key] == earliest and (it := mover.family.tenancy(key)))
         oldest = min(first, key=lambda it: it.order)
-        ready = conditions.false(READY, "Moving", f"{len(leaving)} in flight; the oldest is {oldest.key}")
+        message = "; ".join([f"{len(leaving)} in flight; the oldest is {oldest.key}", *mover.strandings(leaving)])
+        ready = conditions.false(READY, "Moving", message)
     elif remaining <= drain.spec.keep:
         ready = conditions.true(READY, "Drained")
     elif drain.spec.paused:

@@ -1,6 +1,7 @@
 """Closes the targets that Drains name, and keeps an evacuation for each."""
 
-from collections.abc import Collection, Hashable, Iterable
+from collections.abc import Callable, Collection, Hashable, Iterable
+from functools import partial
 
 from moorage.engine.rules import Closure
 from moorage.families.agenda import Tier
@@ -27,6 +28,9 @@ class Drains:
         self._by_target: Index[Key, Key] = Index()
         self.evacuations: dict[Key, Evacuation] = {}
         """By target."""
+        self.halts: list[Callable[[Drain], bool]] = []
+        """Each says whether a Drain must start no move, whatever its spec."""
+        self._invalid: set[Key] = set()
         agenda = self._loop.agenda
         self._apply = agenda.task(Tier.PREPARE, self._apply_newest)
         self._reconsider = agenda.task(Tier.PREPARE, self._review_all)
@@ -42,14 +46,15 @@ class Drains:
 
     # Changes
 
-    def _target_of(self, drain: Drain | None) -> Key | None:
+    def target_of(self, drain: Drain | None) -> Key | None:
         if drain is None or drain.spec.target.kind != self._family.target_kind.name:
             return None
         return self._family.target_kind.key(drain.spec.target.namespace or "", drain.spec.target.name)
 
     def _drain_changed(self, old: Drain | None, new: Drain | None) -> None:
-        before, after = self._target_of(old), self._target_of(new)
+        before, after = self.target_of(old), self.target_of(new)
         self._by_target.move(key_of(old, new), before, after)
+        (self._invalid.add if new and after and any(new.spec.faults()) else self._invalid.discard)(key_of(old, new))
         if old and new and after and (old.spec, old.metadata.labels) == (new.spec, new.metadata.labels):
             self._report.add(new.key)
         else:
@@ -82,7 +87,9 @@ class Drains:
                 ended.end()
         else:
             if target not in self.evacuations:
-                self.evacuations[target] = Evacuation(mover, target, newest, lambda: self._report_soon(target))
+                self.evacuations[target] = Evacuation(
+                    mover, target, newest, partial(self._report_soon, target), self._is_halted
+                )
                 if not newest.spec.paused:
                     self._resume.add(self.evacuations[target])
             evacuation = self.evacuations[target]
@@ -96,7 +103,7 @@ class Drains:
     def _review_all(self, scope: Hashable) -> None:
         """New rules can change what a placed demand would claim."""
         for evacuation in self.evacuations.values():
-            if not evacuation.drain.spec.paused and self._mover.placer.scope_of(evacuation.target) == scope:
+            if not evacuation.drain.spec.paused and scope in evacuation.scopes:
                 self._review.add_all((evacuation, holder) for holder in evacuation.residents)
 
     def _review_resident(self, subject: tuple[Evacuation, Key]) -> None:
@@ -105,6 +112,9 @@ class Drains:
             evacuation.review(holder)
             self._mover.ask(evacuation)
             self._announce.add(evacuation.target)
+
+    def _is_halted(self, drain: Drain) -> bool:
+        return drain.key in self._invalid or any(halts(drain) for halts in self.halts)
 
     def _settle_seconds(self, holder: Key, move: Move) -> int | None:
         evacuation = self.evacuations.get(move.source)
@@ -123,7 +133,7 @@ class Drains:
 
     def _drain_status(self, key: Key) -> Write | None:
         drain = self._loop.store.at(DRAINS, key)
-        target = self._target_of(drain)
+        target = self.target_of(drain)
         if drain is None or target is None:
             return None
         return self._loop.pacer.paced(self._report, drain_status(self._mover, drain, self.evacuations[target]))

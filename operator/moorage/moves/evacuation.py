@@ -1,6 +1,6 @@
 """One target that a Drain names: who is on it, who goes next, and why the others cannot."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from typing import Any
 
 from sortedcontainers import SortedList
@@ -14,9 +14,13 @@ from moorage.moves.mover import Departure, Mover
 
 
 class Evacuation:
-    def __init__(self, mover: Mover, target: Key, drain: Drain, report: Callable[[], None]) -> None:
+    def __init__(
+        self, mover: Mover, target: Key, drain: Drain, report: Callable[[], None], is_halted: Callable[[Drain], bool]
+    ) -> None:
         """`report` is called when the reasons why demands cannot move may have changed."""
-        self._mover, self._family, self._report = mover, mover.family, report
+        self._mover, self._family, self._report, self._is_halted = mover, mover.family, report, is_halted
+        self.scopes: set[Hashable] = set()
+        """Those of its residents."""
         self.target, self.drain = target, drain
         self.residents: dict[Key, tuple[Any, Key | None]] = {}
         """The holders that the Drain is to move, each with its order and its leader."""
@@ -29,7 +33,7 @@ class Evacuation:
 
     @property
     def order(self) -> Any:
-        return self.drain.order
+        return not self.drain.is_failover, self.drain.order
 
     def end(self) -> None:
         self._is_over = True
@@ -51,7 +55,7 @@ class Evacuation:
     def review(self, key: Key) -> Party | None:
         """Files a holder where it now belongs. If it may go, returns who goes with it."""
         tenancy, spec = self._family.tenancy(key), self.drain.spec
-        if tenancy and self.target not in tenancy.targets:
+        if tenancy and (self.target not in tenancy.targets or not spec.selects(tenancy.subject)):
             tenancy = None
         if key in self.residents:
             self._oldest_first.remove((self.residents.pop(key)[0], key))
@@ -60,6 +64,7 @@ class Evacuation:
         if tenancy:
             self.residents[key] = tenancy.order, tenancy.leader
             self._oldest_first.add((tenancy.order, key))
+            self.scopes.add(self._mover.placer.scope_of(tenancy.subject.key))
             is_straggler = tenancy.leader in self._mover.leaving[self.target]
             if key not in self._mover.starting and (is_straggler or not spec.paused):
                 found = party_of(self._family, tenancy, self.target, include_pinned=spec.include_pinned)
@@ -76,7 +81,7 @@ class Evacuation:
     # For the mover
 
     def next_departure(self) -> Departure | None:
-        if self._is_over:
+        if self._is_over or self._is_halted(self.drain):
             return None
         spec, starting = self.drain.spec, self._mover.starting_from(self.target)
         if departure := self._first_in(self._stragglers):

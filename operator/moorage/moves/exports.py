@@ -2,6 +2,8 @@
 
 from collections.abc import Collection, Iterator, Mapping
 
+import orjson
+
 from moorage.families.agenda import Tier
 from moorage.families.reconciler import key_of
 from moorage.kube import conditions, writes
@@ -9,10 +11,12 @@ from moorage.kube.conditions import READY
 from moorage.kube.index import Index
 from moorage.kube.objects import Key, Resource
 from moorage.kube.writes import Write
-from moorage.moves.models import EXPORTS, Export
+from moorage.moves.argocd import ArgoCD
+from moorage.moves.models import ACKNOWLEDGING, EXPORTS, Export
 from moorage.moves.mover import Mover
 
 MOST_ROWS = 5000
+_MOST_BYTES = 2**20
 
 Hook = tuple[str, tuple[str, str] | None]
 """A namespace and a label that a demand must have to be listed. Either may be empty."""
@@ -39,6 +43,7 @@ class Exports:
         # Nothing is deployed until its row is there, so this goes ahead of a burst, provided that it is paced.
         tier = Tier.ANSWER if loop.settings.write_interval else Tier.COUNTS
         self._report = loop.agenda.task(tier, self._export_status)
+        self._argo = ArgoCD(mover, self._report.add)
         mover.on_change.append(self._holder_changed)
         loop.on_unreadable.append(self._holder_changed)
         loop.watch(family.target_kind, self._target_changed)
@@ -119,17 +124,20 @@ class Exports:
         if export is None or key not in self._rows or not loop.pacer.may_write(self._report, key):
             return None
         decisions: list[Mapping[str, object]] = list(export.status.get("decisions", []))
-        if faults := list(export.spec.selector.faults("spec.selector")):
+        if faults := list(export.spec.faults()):
             ready = conditions.invalid(READY, faults)
-        elif len(rows := self._refresh(export)) > MOST_ROWS:
-            message = f"more than {MOST_ROWS} rows; split it into several exports by selector"
-            ready = conditions.false(READY, "TooLarge", message)
+        elif len(rows := self._refresh(export)) > MOST_ROWS or len(orjson.dumps(rows)) > _MOST_BYTES:
+            excess = f"{MOST_ROWS} rows" if len(rows) > MOST_ROWS else "1 MiB"
+            ready = conditions.false(
+                READY, "TooLarge", f"more than {excess}; split it into several exports by selector"
+            )
         else:
             ready = conditions.passed()
             decisions = [*sorted(rows, key=lambda it: (it["tenantNamespace"], it["tenant"], it["clusterName"]))]
         loop.pacer.start_cooling(key)
         fields = {"observedGeneration": export.metadata.generation, "decisions": decisions}
-        return writes.set_status(export, loop.now, [ready], fields)
+        wanted, dropped = (ready, self._argo.condition(export)), () if export.spec.acknowledge else (ACKNOWLEDGING,)
+        return writes.set_status(export, loop.now, filter(None, wanted), fields, dropped)
 
     def _refresh(self, export: Export) -> list[Mapping[str, str]]:
         rows = self._rows[export.key]
@@ -149,10 +157,11 @@ class Exports:
         demand = self._store.at(family.demand_kind, key)
         if tenancy is None or demand is None or not export.spec.selects(demand):
             return
+        labels = {f"label.{it}": demand.metadata.labels.get(it, "") for it in export.spec.labels}
         for target in filter(None, (*tenancy.targets, tenancy.move and tenancy.move.source, tenancy.left_by_hand)):
             if (name := family.spell(target)) in listed or self._store.version(target):
                 names = {"tenantNamespace": key.namespace, "tenant": key.name, "clusterName": name}
-                yield name, {**names, **family.row(tenancy, target)}
+                yield name, {**names, **family.row(tenancy, target), **labels}
 
 
 def _hooks_of(export: Export) -> list[Hook]:

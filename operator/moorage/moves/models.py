@@ -1,15 +1,23 @@
-"""Drain and PlacementExport. `schemas.py` adds the kinds that they may name."""
+"""Drain, MovePlan and PlacementExport. `schemas.py` adds the kinds that they may name."""
 
+from collections.abc import Iterator
 from dataclasses import field
 from typing import Annotated
 
+from pydantic import with_config
 from typing_extensions import TypedDict
 
 from moorage.families.family import OWN_API
-from moorage.kube.conditions import READY, READY_COLUMN, Conditions, Observed, column
-from moorage.kube.labels import LabelSelector
+from moorage.kube.conditions import READY, READY_COLUMN, Conditions, Observed, column, find
+from moorage.kube.faults import Fault
+from moorage.kube.labels import LabelSelector, is_label_key
+from moorage.kube.limits import LONGEST_LABEL_KEY
 from moorage.kube.objects import AGE, Column, Custom, Kind, Resource
-from moorage.kube.schema import IMMUTABLE, Count, Int32, Schema, Text, model
+from moorage.kube.schema import IMMUTABLE, KEEP_UNKNOWN, ROUND_TRIP, Count, Int32, Schema, Text, model, one_of
+
+FAILOVER_LABEL = "moorage.dev/failover"
+ACKNOWLEDGING = "Acknowledging"
+MOST_MOVES = 1000
 
 Name = Annotated[Text, Schema(maxLength=253)]
 
@@ -35,9 +43,17 @@ class DrainSpec:
     paused: bool = False
     """Closes the target, but starts no move: a cordon."""
     include_pinned: bool = False
-    """Also moves demands whose target a user wrote, which unpins them. Take the pins out of Git first."""
+    """Also moves pinned demands. One whose target a user wrote is unpinned by that, so run moorage unpin first."""
     settle_seconds: Int32 | None = None
     """Finishes a move after this long without an acknowledgement, if its destination is ready."""
+    selector: LabelSelector | None = None
+    """Moves only the demands with these labels. The target is closed to all."""
+
+    def selects(self, demand: Resource) -> bool:
+        return self.selector is None or self.selector.matches(demand.metadata.labels)
+
+    def faults(self) -> Iterator[Fault]:
+        yield from self.selector.faults("spec.selector") if self.selector else ()
 
 
 class Blocked(TypedDict, total=False):
@@ -69,6 +85,73 @@ class Drain(Resource):
     status: DrainStatus = field(default_factory=DrainStatus)
     """The progress."""
 
+    @property
+    def is_failover(self) -> bool:
+        return self.metadata.labels.get(FAILOVER_LABEL) == "true"
+
+
+_Target = Annotated[Text, Schema(maxLength=317)]
+PlannedMove = TypedDict(
+    "PlannedMove",
+    {
+        "namespace": Annotated[Text, Schema(maxLength=63, description="The demand's namespace.")],
+        "name": Annotated[Name, Schema(description="The demand's name.")],
+        "from": Annotated[_Target, Schema(description="Its target now. A ServiceTargetConfig is namespace/name.")],
+        "to": Annotated[_Target, Schema(description="The target to move it to.")],
+    },
+)
+
+
+@model
+class MovePlanSpec:
+    kind: Annotated[str, IMMUTABLE]
+    """The kind of demand to move. Immutable."""
+    moves: Annotated[list[PlannedMove], Schema(minItems=1, maxItems=MOST_MOVES), IMMUTABLE]
+    """The moves, which start in this order. Immutable."""
+    max_in_flight: Annotated[Int32, Schema(minimum=1)] = 1
+    """The most of its moves that may be unfinished at once."""
+    paused: bool = False
+    """Starts no further move."""
+    include_pinned: bool = False
+    """Also moves pinned demands."""
+    settle_seconds: Int32 | None = None
+    """Finishes a move after this long without an acknowledgement, if its destination is ready."""
+
+
+class Skipped(TypedDict):
+    index: Count
+    """The move's position in spec.moves, from 0."""
+    message: str
+    """Why it could not start."""
+
+
+class MovePlanStatus(Observed, total=False):
+    conditions: Conditions
+    """Ready is True once every move has been made."""
+    next: Count
+    """The position of the next move to start, from 0."""
+    inFlight: Count
+    """Its moves that have started and are unfinished."""
+    skippedCount: Count
+    """How many moves could not start."""
+    skipped: list[Skipped]
+    """Those moves, and why."""
+
+
+@model
+class MovePlan(Resource):
+    """Moves the demands that it lists to the targets that it names, in order."""
+
+    spec: MovePlanSpec
+    """The moves, and how fast to make them."""
+    status: MovePlanStatus = field(default_factory=MovePlanStatus)
+    """The progress."""
+
+    @property
+    def has_ended(self) -> bool:
+        ready = find(self.status, READY)
+        return ready is not None and ready.get("reason") in ("Completed", "Incomplete")
+
 
 @model
 class ExportSpec:
@@ -78,11 +161,24 @@ class ExportSpec:
     """Lists only the demands in this namespace."""
     selector: LabelSelector = field(default_factory=LabelSelector)
     """Lists only the demands with these labels."""
+    labels: Annotated[list[Annotated[Text, Schema(maxLength=LONGEST_LABEL_KEY)]], Schema(maxItems=8)] = field(
+        default_factory=list
+    )
+    """Keys of the demand's labels to put in each row, as label.KEY."""
+    acknowledge: Annotated[str | None, one_of("ArgoCD")] = None
+    """With ArgoCD, a move finishes once the Applications for its destination are Healthy and Synced."""
+
+    def faults(self) -> Iterator[Fault]:
+        yield from self.selector.faults("spec.selector")
+        for index, key in enumerate(self.labels):
+            if not is_label_key(key):
+                yield Fault(f"spec.labels[{index}]", f'"{key}" is not a valid label key')
 
     def selects(self, demand: Resource) -> bool:
         return self.namespace in (None, "", demand.key.namespace) and self.selector.matches(demand.metadata.labels)
 
 
+@with_config(ROUND_TRIP)
 class Decision(TypedDict):
     tenantNamespace: str
     """The demand's namespace."""
@@ -94,8 +190,8 @@ class Decision(TypedDict):
 
 class ExportStatus(Observed, total=False):
     conditions: Conditions
-    """Ready: the list is up to date. Otherwise the last one stays."""
-    decisions: list[Decision]
+    """Ready: the list is up to date. Otherwise the last one stays. Acknowledging: Argo CD can be read."""
+    decisions: list[Annotated[Decision, KEEP_UNKNOWN]]
     """One row for each demand and target. A demand has two while it moves."""
 
 
@@ -120,6 +216,23 @@ DRAINS = Kind(
             Column("Target", ".spec.target.name"),
             Column("Remaining", ".status.remaining", "integer"),
             Column("Moving", ".status.inFlight", "integer"),
+            column(READY, "Status", "reason"),
+            AGE,
+        )
+    ),
+)
+PLANS = Kind(
+    OWN_API,
+    "MovePlan",
+    "moveplans",
+    MovePlan,
+    namespaced=False,
+    custom=Custom(
+        columns=(
+            Column("Kind", ".spec.kind"),
+            Column("Started", ".status.next", "integer"),
+            Column("Moving", ".status.inFlight", "integer"),
+            Column("Skipped", ".status.skippedCount", "integer"),
             column(READY, "Status", "reason"),
             AGE,
         )

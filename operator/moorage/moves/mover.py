@@ -1,7 +1,7 @@
 """Starts and finishes every move of one family, whoever has asked for it."""
 
 from collections import deque
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Container, Mapping
 from typing import Any, NamedTuple, Protocol
 
 from moorage.engine.ledger import room_on
@@ -30,7 +30,7 @@ class Requester(Protocol):
         """Where several compete for room, the lowest goes first."""
 
     def next_departure(self) -> Departure | None:
-        """The move to start now. Asking must change nothing that `started` does not confirm."""
+        """The move to start now. The mover may put it off, and then asks again."""
 
     def started(self, holder: Key) -> None: ...
 
@@ -62,10 +62,15 @@ class Mover:
         self.settle_seconds: list[Callable[[Key, Move], int | None]] = []
         """Each says after how long a holder's move may finish without an acknowledgement."""
         self.acknowledgers: list[Callable[[Tenancy], bool]] = []
+        self._stranded: dict[Key, str] = {}
+        """The holders whose destination is lost, each with what to do."""
+        loop.stranded_moves = self._stranded
         self._arriving: Index[Key, Key] = Index()
         self._by_hand: dict[Key, Key] = {}
         self._asking: dict[Requester, None] = {}
         self._promises: deque[Promise] = deque()
+        self._following: dict[Key, Requester] = {}
+        """The followers among those that are starting."""
         self._start = loop.agenda.task(Tier.DECIDE, self._start_next)
         self.advance = loop.agenda.task(Tier.DECIDE, self._advance)
         family.on_holder.append(self._holder_changed)
@@ -88,6 +93,15 @@ class Mover:
     def starting_from(self, source: Key) -> list[Key]:
         """Those that the store does not show yet."""
         return [key for key, it in self.starting.items() if it == source and key not in self.leaving[source]]
+
+    def is_bringing_followers(self, requester: Requester) -> bool:
+        is_writing = any(it is requester for it in self._following.values())
+        return is_writing or any(it.requester is requester for it in self._promises)
+
+    def strandings(self, holders: Container[Key]) -> list[str]:
+        """What to do about the first of these moves that waits for a person, if any does."""
+        stranded = sorted(advice for key, advice in self._stranded.items() if key in holders)
+        return [stranded[0] + (f" ({len(stranded) - 1} more wait so)" if stranded[1:] else "")] if stranded else []
 
     # Starting
 
@@ -124,6 +138,7 @@ class Mover:
             return None
         self._start.add(None)
         self.loop.ledger.release(self._promises.popleft())
+        self._asking[requester] = None
         leader = self.family.tenancy(follower.leader) if follower and follower.leader else None
         if not follower or not leader or source not in follower.targets or destination not in leader.targets:
             return None
@@ -133,6 +148,7 @@ class Mover:
         targets = self.placer.assign(self.family.claim(follower, source))
         if isinstance(targets, Shortfall) or targets != (destination,):
             return None
+        self._following[key] = requester
         return self._write_start(follower, source, destination, requester)
 
     def _must_wait_for(self, key: Key | None) -> bool:
@@ -155,6 +171,7 @@ class Mover:
 
     def _advance(self, holder: Key) -> Write | None:
         tenancy = self.family.tenancy(holder)
+        self._note_stranding(holder, tenancy)
         if tenancy is None:
             return None
         is_acknowledged = has_settled = False
@@ -166,6 +183,14 @@ class Mover:
                 if not has_settled:
                     self.advance.at(due, holder)
         return self.family.advance(tenancy, is_acknowledged=is_acknowledged, has_settled=has_settled)
+
+    def _note_stranding(self, holder: Key, tenancy: Tenancy | None) -> None:
+        before, move = self._stranded.pop(holder, None), tenancy.move if tenancy else None
+        if tenancy and move and move.destination and (way_back := self.family.way_back(tenancy)):
+            lost = f"{self.family.spell(move.destination)}, which is missing or not ready"
+            self._stranded[holder] = f"{tenancy.subject.key} is moving to {lost}: to abort that, {way_back}"
+        for callback in self.on_change if before != self._stranded.get(holder) else ():
+            callback(holder, self.loop.ledger.stored(holder))
 
     # Changes
 
@@ -188,6 +213,8 @@ class Mover:
     def _settled(self, key: Key) -> None:
         if key.kind is self.family.holder_kind:
             source = self.starting.pop(key, None)
+            if requester := self._following.pop(key, None):
+                self.ask(requester)
             for callback in self.on_change:
                 callback(key, [source, *self.loop.ledger.stored(key)] if source else self.loop.ledger.stored(key))
 

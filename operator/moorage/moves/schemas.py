@@ -7,13 +7,13 @@ from moorage.families.family import Family
 from moorage.kube.objects import Kind
 from moorage.kube.plain import Json, merged
 from moorage.kube.schema import VALIDATIONS, Rule
-from moorage.moves.models import DRAINS, EXPORTS
+from moorage.moves.models import DRAINS, EXPORTS, PLANS
 
 
 def with_choices(kind: Kind[Any], schema: Json, families: Sequence[Family]) -> Json:
     """The schema as it is, unless the kind names a kind of target or demand."""
     targets = [it.target for it in families if it.target]
-    if kind is EXPORTS:
+    if kind in (EXPORTS, PLANS):
         return _in_spec(schema, "kind", {"enum": [it.demand.name for it in families if it.target]})
     if kind is not DRAINS:
         return schema

@@ -58,7 +58,7 @@ def blocked(forecast: Forecast) -> Iterator[tuple[Key, Obstacle]]:
         messages: dict[Claim, str] = {}
         for holder in family.ledger.holders(target):
             tenancy = family.movable.tenancy(holder)
-            if tenancy is None or target not in tenancy.targets:
+            if tenancy is None or target not in tenancy.targets or not drain.spec.selects(tenancy.subject):
                 continue
             party = party_of(family.movable, tenancy, target, include_pinned=drain.spec.include_pinned)
             if not isinstance(party, str) and party.claim not in messages:

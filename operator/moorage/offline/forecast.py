@@ -16,6 +16,7 @@ from moorage.kube.plain import Json
 from moorage.kube.store import Store
 from moorage.kube.writes import Outcome, Write
 from moorage.moves.models import DRAINS
+from moorage.offline.kinds import parts_of
 from moorage.offline.notes import NO_OBJECTS
 from moorage.offline.snapshot import Snapshot
 
@@ -40,7 +41,7 @@ class Forecast:
         self._builtin_kinds = {kind for family in self._families for kind in family.builtin_kinds}
         self._stand_ins = [family.offline.stand_in(self.cluster, self.store) for family in self._families]
         for key, body in snapshot.stored.items():
-            self.cluster.put(key.kind, body)
+            self._put(key, body)
         if not snapshot.is_live:
             self._fill_in()
         self._react()
@@ -50,7 +51,7 @@ class Forecast:
         """Lays the files over the cluster, and makes the changes that the user asks about."""
         version = self.cluster.version
         for key, body in self.snapshot.applied.items():
-            self.cluster.put(key.kind, body)
+            self._put(key, body)
         for drain in drains:
             for earlier in self.store.all(DRAINS):
                 if self.cluster.bodies[earlier.key]["spec"]["target"] == drain["spec"]["target"]:
@@ -104,6 +105,10 @@ class Forecast:
                 yield Note(
                     "unreadable objects", f"{key} cannot be read, and is left out: {describe(unreadable.faults)}"
                 )
+
+    def _put(self, key: Key, body: Json) -> None:
+        for kind in (key.kind, *parts_of(key.kind, key.name)):
+            self.cluster.put(kind, body)
 
     def _fill_in(self) -> None:
         for stand_in in self._stand_ins:

@@ -14,10 +14,14 @@ from moorage.kube.faults import Fault
 from moorage.kube.objects import Kind
 from moorage.kube.plain import Json, dig
 
-KINDS: tuple[Kind[Any], ...] = tuple(dict.fromkeys(kind for family in FAMILIES for kind in family.reads))
+KINDS: tuple[Kind[Any], ...] = tuple(
+    dict.fromkeys(kind for family in FAMILIES for kind in (*family.reads, *family.foreign_kinds))
+)
 
 _BUILTIN_SHORT_NAMES: dict[Kind[Any], tuple[str, ...]] = {NODES: ("no",), PODS: ("po",), STATEFUL_SETS: ("sts",)}
-_GROUPS = {kind.group for kind in KINDS}
+_FOREIGN = {(kind.group, kind.name): kind for family in FAMILIES for kind in family.foreign_kinds}
+_OWN = [kind for kind in KINDS if kind not in _FOREIGN.values()]
+_GROUPS = {kind.group for kind in _OWN}
 _ADOPTIONS = [family.adoption for family in FAMILIES if family.adoption]
 
 
@@ -31,7 +35,20 @@ def api_versions(kind: Kind[Any]) -> list[str]:
     return [kind.api_version, *(f"{kind.group}/{version}" for version in older)]
 
 
-_BY_TYPE = {(version, kind.name): kind for kind in KINDS for version in api_versions(kind)}
+# A whole kind comes last, and so wins over a part of it.
+_BY_TYPE = {
+    (version, kind.name): kind
+    for kind in sorted(_OWN, key=lambda it: not it.only_name)
+    for version in api_versions(kind)
+}
+
+
+def parts_of(kind: Kind[Any], name: str) -> list[Kind[Any]]:
+    """The kinds under which other families read this one object of a whole kind."""
+    return [it for it in _NAMED.get(name, ()) if it is not kind and _BY_TYPE[it.api_version, it.name] is kind]
+
+
+_NAMED = {name: [it for it in _OWN if it.only_name == name] for name in {it.only_name for it in _OWN}}
 
 
 def names_of(kind: Kind[Any]) -> tuple[str, ...]:
@@ -46,7 +63,9 @@ def identify(api_version: str, name: str) -> Kind[Any] | Fault | None:
     """The kind if Moorage reads it, a fault if it is a misspelling of such a kind, and otherwise None."""
     if (api_version, name) in _BY_TYPE:
         return _BY_TYPE[api_version, name]
-    for kind in sorted(KINDS, key=lambda it: OSA.distance(it.name, name)):
+    if foreign := _FOREIGN.get((api_version.rpartition("/")[0], name)):
+        return foreign
+    for kind in sorted(_OWN, key=lambda it: OSA.distance(it.name, name)):
         if _is_near(kind, api_version, name):
             if name != kind.name:
                 return Fault("kind", f'there is no kind "{name}"; did you mean {kind.name} ({kind.api_version})?')

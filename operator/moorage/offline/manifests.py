@@ -106,6 +106,8 @@ class Reader:
 def _matters(kind: Kind[Any] | None, body: Json) -> bool:
     if kind is None:
         return kinds.adoption_of(body) is not None
+    if kind.only_label and dig(body, "metadata", "labels", kind.only_label) is None:
+        return False
     return not kind.only_name or dig(body, "metadata", "name") == kind.only_name
 
 

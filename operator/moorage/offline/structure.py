@@ -189,7 +189,11 @@ def _too_few(noun: str) -> Callable[[Any, int], str]:
 
 
 def _too_many(noun: str) -> Callable[[Any, int], str]:
-    return lambda value, most: f"has {len(value)} {noun}, and may have at most {most}" if len(value) > most else ""
+    def check(value: Any, most: int) -> str:
+        count = 0 if type(value) is int else len(value)  # a quantity may be either an integer or text
+        return f"has {count} {noun}, and may have at most {most}" if count > most else ""
+
+    return check
 
 
 # Each gives a message, or nothing if the value passes. Of several on one value, the first that fails is told.

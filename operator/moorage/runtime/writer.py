@@ -79,7 +79,9 @@ class Writer:
 
     def _has_created(self, write: Write) -> bool:
         found = self._store.at(write.key.kind, write.key) if write.verb is Verb.CREATE else None
-        return found is not None and found.controller_uid == write.body["metadata"]["ownerReferences"][0]["uid"]
+        return found is not None and any(
+            found.controller_uid == owner["uid"] for owner in write.body["metadata"].get("ownerReferences", ())
+        )
 
     async def _fetch_surely(self, key: Key) -> None:
         while not await self._fetch(key):

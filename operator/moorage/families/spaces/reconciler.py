@@ -30,6 +30,7 @@ class SpacesReconciler(PlacingReconciler):
     noun = "clusters"
     target_kind = CLUSTERS
     demand_kind = holder_kind = SPACES
+    mismatches = ("lacks role", "not the parent's")
 
     def __init__(self, store: Store, settings: Settings) -> None:
         super().__init__(store, settings)

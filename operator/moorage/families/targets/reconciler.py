@@ -48,6 +48,7 @@ class TargetsReconciler(PlacingReconciler):
     target_kind = CONFIGS
     demand_kind = DEPLOYMENTS
     holder_kind = INSTANCES
+    mismatches = ("restricted", "closed to this namespace")
     ownerless = "no deployment owns this Instance"
 
     def __init__(self, store: Store, settings: Settings) -> None:

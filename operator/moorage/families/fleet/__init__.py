@@ -1,0 +1,27 @@
+"""Moorage's own family: Placements with a size go to the clusters of a Fleet that have the capacity."""
+
+from moorage.families.family import EDIT, Family, Right, status_of
+from moorage.families.fleet.health import secret_of
+from moorage.families.fleet.hooks import OFFLINE
+from moorage.families.fleet.models import CLUSTERS, FLEETS, PLACEMENTS, PROFILES
+from moorage.families.fleet.reconciler import FleetReconciler
+from moorage.families.fleet.validation import faults
+from moorage.families.probing import MemberProbe
+from moorage.kube.builtin import DEFINITIONS, NAMESPACES
+
+FAMILY = Family(
+    name="fleet",
+    main=FLEETS,
+    demand=PLACEMENTS,
+    target=CLUSTERS,
+    kinds=(FLEETS, CLUSTERS, PLACEMENTS),
+    builtin_kinds=(NAMESPACES, DEFINITIONS),
+    foreign_kinds=(PROFILES,),
+    writes=(*status_of(FLEETS, CLUSTERS, PLACEMENTS), Right(PLACEMENTS, ("patch",))),
+    tenant_writes=(Right(PLACEMENTS, EDIT), Right(PLACEMENTS, ("get", "update", "patch"), "scale")),
+    background_tasks=(MemberProbe(kind=CLUSTERS, secret_of=secret_of),),
+    fails_over=True,
+    reconciler=FleetReconciler,
+    faults=faults,
+    offline=OFFLINE,
+)

@@ -1,0 +1,110 @@
+"""Selectors, reservations and taints as the engine's constraints, and their causes in words."""
+
+from collections.abc import Hashable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from moorage.engine.claims import Constraint
+from moorage.engine.rules import Way
+from moorage.engine.verdict import Cause
+from moorage.families.fleet.models import Cluster, PlacementSpec
+from moorage.kube.labels import LabelSelector
+from moorage.kube.objects import Key
+from moorage.kube.taints import NO_SCHEDULE, PREFER_NO_SCHEDULE, Taint, Toleration
+
+RESERVED = Cause(2, "reserved", "its namespaceSelector does not select the Placement's namespace")
+NOT_SELECTED = Cause(3, "not selected", "")
+TAINTED = Cause(4, "tainted", "")
+_PUT_OFF = Cause(4, "tainted", f"a {PREFER_NO_SCHEDULE} taint")
+
+# Labels of a way besides the cluster's own, which are all text.
+_RESERVATION, _TAINTS, _SOFT_TAINTS = ("reservation",), (NO_SCHEDULE,), (PREFER_NO_SCHEDULE,)
+
+_Taints = tuple[tuple[str, str, str], ...]
+
+
+@dataclass(frozen=True, slots=True)
+class _Rejecting:
+    """Contains the reservations that a namespace with these labels fails."""
+
+    labels: frozenset[tuple[str, str]]
+
+    def __contains__(self, reservation: Any) -> bool:
+        labels = dict(self.labels)
+        return not all(constraint.admits(labels) for constraint in reservation)
+
+
+@dataclass(frozen=True, slots=True)
+class _Repelling:
+    """Contains the sets of taints of which these tolerations leave some."""
+
+    tolerations: tuple[tuple[str, str, str, str], ...]
+
+    def __contains__(self, taints: Any) -> bool:
+        return next(self.left_of(taints), None) is not None
+
+    def left_of(self, taints: _Taints) -> Iterator[Taint]:
+        tolerations = [Toleration(key=k, operator=o, value=v, effect=e) for k, o, v, e in self.tolerations]
+        for taint in (Taint(key=k, value=v, effect=e) for k, v, e in taints):
+            if not any(it.tolerates(taint) for it in tolerations):
+                yield taint
+
+
+def selecting(selector: LabelSelector | None) -> tuple[Constraint, ...]:
+    if selector is None:
+        return ()
+    exact = (Constraint(NOT_SELECTED, key, frozenset((value,))) for key, value in selector.match_labels.items())
+    return (
+        *exact,
+        *(
+            Constraint(NOT_SELECTED, it.key, frozenset(it.values) or None, it.operator not in ("In", "Exists"))
+            for it in selector.match_expressions
+        ),
+    )
+
+
+def labels_of(cluster: Cluster) -> dict[Hashable, Hashable]:
+    labels: dict[Any, Any] = dict(cluster.metadata.labels)
+    if reservation := selecting(cluster.spec.namespace_selector):
+        labels[_RESERVATION] = reservation
+    for key in (_TAINTS, _SOFT_TAINTS):
+        if taints := tuple((it.key, it.value, it.effect) for it in cluster.spec.taints if it.effect == key[0]):
+            labels[key] = taints
+    return labels
+
+
+def open_to(namespace_labels: Mapping[str, str]) -> Constraint:
+    return Constraint(RESERVED, _RESERVATION, _Rejecting(frozenset(namespace_labels.items())), negated=True)
+
+
+def wishes_of(spec: PlacementSpec) -> tuple[Constraint, ...]:
+    """What a cluster's labels must be for as long as a copy is on it."""
+    in_a_domain = (Constraint(NOT_SELECTED, spec.spread.topology_key),) if spec.spread else ()
+    return *selecting(spec.cluster_selector), *in_a_domain
+
+
+def tolerating(tolerations: Iterable[Toleration]) -> tuple[Constraint, Constraint]:
+    """The constraint that a cluster must pass, and the one that it had better pass."""
+    repelling = _Repelling(tuple((it.key, it.operator, it.value, it.effect) for it in tolerations))
+    return Constraint(TAINTED, _TAINTS, repelling, True), Constraint(_PUT_OFF, _SOFT_TAINTS, repelling, True)
+
+
+NO_TOLERATIONS = tolerating(())
+
+
+def spell_out(constraint: Constraint, way: Way[Key]) -> Cause:
+    cause, key, values, negated = constraint
+    name, found = way.target.name, way.labels.get(key)
+    if cause is RESERVED:
+        return cause._replace(fix=f"let the namespaceSelector of {name} select its namespace")
+    if isinstance(values, _Repelling) and isinstance(found, tuple):
+        taints = ", ".join(map(str, values.left_of(found)))
+        return cause._replace(detail=f"it does not tolerate the taint {taints}", fix=f"tolerate {taints}")
+    if negated:
+        return cause._replace(detail=f"it has the label {key}={found}", fix=f"remove the label {key} from {name}")
+    has = f"its label {key} is {found}" if key in way.labels else f"it has no label {key}"
+    if not isinstance(values, frozenset):
+        return cause._replace(detail=has, fix=f"label {name} with {key}")
+    wanted = sorted(values)
+    others = f" or one of {len(wanted) - 1} more" if len(wanted) > 1 else ""
+    return cause._replace(detail=f"{has}, where {wanted[0]}{others} is wanted", fix=f"label {name} {key}={wanted[0]}")

@@ -1,0 +1,96 @@
+"""Which clusters are lost, and whether the brake lets them be drained."""
+
+from collections.abc import Callable
+
+from moorage.families.agenda import Tier
+from moorage.families.fleet.health import Health
+from moorage.families.fleet.models import CLUSTERS, FAILOVER, HEALTHY, Cluster, Failover
+from moorage.families.fleet.registry import Registry
+from moorage.families.movable import DrainOrder, Failovers
+from moorage.families.reconciler import Reconciler
+from moorage.kube import conditions
+from moorage.kube.conditions import Condition
+from moorage.kube.faults import listed
+from moorage.kube.objects import Key
+from moorage.kube.times import parse_time
+
+_OUR_OWN_FAULT = ("SecretNotFound", "SecretForbidden", "InvalidKubeconfig")
+_LONG_AGO = float("-inf")
+
+
+class FailureDetector:
+    def __init__(self, loop: Reconciler, registry: Registry, health: Health, report: Callable[[str], None]) -> None:
+        self._loop, self._registry, self._health, self._report = loop, registry, health, report
+        self.failovers = Failovers(on_running=self._drain_changed)
+        self._first_seen_down: dict[Key, float] = {}
+        self._ordered: dict[str, list[Key]] = {}
+        """By fleet, the clusters for which a Drain is wanted."""
+        self.review = loop.agenda.task(Tier.PREPARE, self._review_fleet)
+
+    def condition(self, fleet: str) -> Condition | None:
+        policy = self._registry.policies.get(fleet)
+        if policy is None or policy.spec.failover is None:
+            return None
+        ordered = sorted(self._ordered.get(fleet, ()), key=lambda key: key.name)
+        if running := [key.name for key in ordered if key in self.failovers.running]:
+            return conditions.true(FAILOVER, "FailingOver", f"draining {listed(running)}")
+        if brake := self._brake(fleet, policy.spec.failover):
+            return conditions.false(FAILOVER, "Braked", brake)
+        held_up = (f"{key.name} is lost, but {why}" for key in ordered if (why := self.failovers.obstacle(key)))
+        return conditions.false(FAILOVER, "Idle", "; ".join(held_up))
+
+    def _drain_changed(self, cluster: Key) -> None:
+        if member := self._registry.members.get(cluster):
+            self.review.add(member.fleet)
+
+    def _brake(self, fleet: str, failover: Failover) -> str:
+        clusters = self._registry.clusters[fleet]
+        unhealthy = sum(bool(self._registry.members[key].illness) for key in clusters)
+        if 100 * unhealthy <= failover.max_unhealthy_percent * len(clusters):
+            return ""
+        return f"{unhealthy} of {len(clusters)} clusters are unhealthy, which is over {failover.max_unhealthy_percent}%"
+
+    def _review_fleet(self, fleet: str) -> None:
+        policy, now = self._registry.policies.get(fleet), self._loop.now
+        ill = (key for key in self._registry.clusters[fleet] if self._registry.members[key].illness)
+        down = {key: it for key in ill if (it := self._down_since(self._loop.store.at(CLUSTERS, key))) is not None}
+        failover, lost = policy.spec.failover if policy else None, []
+        for key, since in down.items() if failover else ():
+            if failover and since + failover.after_seconds > now:
+                self.review.at(since + failover.after_seconds, fleet)
+            else:
+                lost.append(key)
+        if not policy or not failover or policy.is_paused or self._brake(fleet, failover):
+            lost = []
+        for key in set(self._ordered.pop(fleet, ())) - set(lost):
+            self.failovers.order(key, None)
+        if lost and failover:
+            self._ordered[fleet] = lost
+            for key in lost:
+                self.failovers.order(
+                    key, DrainOrder(failover.max_in_flight, failover.settle_seconds, failover.selector)
+                )
+        self._report(fleet)
+
+    def cluster_changed(self, key: Key, cluster: Cluster | None) -> None:
+        """Any recovery, however short, starts the count anew."""
+        if cluster is None or not _is_down(self._health.of(cluster)):
+            self._first_seen_down.pop(key, None)
+
+    def _down_since(self, cluster: Cluster | None) -> float | None:
+        if cluster is None or not _is_down(self._health.of(cluster)):
+            return None
+        key, stored = cluster.key, conditions.find(cluster.status, HEALTHY)
+        since = parse_time(stored.get("lastTransitionTime")) if stored and stored["status"] == "False" else None
+        if since is not None and not cluster.spec.secret_ref:
+            return since
+        # What an earlier process saw may have been its own network, so only a Drain that it started counts.
+        if key in self.failovers.running and key not in self._first_seen_down:
+            self._first_seen_down[key] = _LONG_AGO
+        if cluster.spec.secret_ref and self._health.observed(cluster) is None:
+            return self._first_seen_down.get(key)
+        return self._first_seen_down.setdefault(key, self._loop.now)
+
+
+def _is_down(health: Condition | None) -> bool:
+    return health is not None and health.status == "False" and health.reason not in _OUR_OWN_FAULT

@@ -1,0 +1,76 @@
+"""Each cluster's health: from a probe, from a ClusterProfile, or as its administrator has written it."""
+
+from collections.abc import Callable
+
+from moorage.families.fleet.models import CLUSTERS, HEALTHY, PROFILES, Cluster, Profile
+from moorage.families.foreign import ForeignKind
+from moorage.families.probing import Probe
+from moorage.families.reconciler import Reconciler, key_of
+from moorage.kube import conditions
+from moorage.kube.conditions import Condition
+from moorage.kube.index import Index
+from moorage.kube.objects import Key
+
+
+class Health:
+    def __init__(self, loop: Reconciler, on_change: Callable[[Key], None]) -> None:
+        self._loop, self._on_change = loop, on_change
+        self._probes: dict[Key, Condition] = {}
+        self._referring: Index[tuple[str, str], Key] = Index()
+        self._with_profile: dict[Key, None] = {}
+        self._profiles = ForeignKind(loop, PROFILES, self._profile_changed, self._all_profiles_changed)
+
+    def cluster_changed(self, old: Cluster | None, new: Cluster | None) -> None:
+        key = key_of(old, new)
+        if (old and old.spec.secret_ref) != (new and new.spec.secret_ref):
+            self._probes.pop(key, None)
+        self._referring.move(key, _profile_of(old), _profile_of(new))
+        self._with_profile.pop(key, None)
+        if _profile_of(new):
+            self._with_profile[key] = None
+        self._profiles.want(bool(self._with_profile))
+
+    def probed(self, cluster: Key, probe: Probe | None) -> None:
+        result = probe and probe.ready._replace(type=HEALTHY)
+        if result != self._probes.pop(cluster, None):
+            self._on_change(cluster)
+        if result:
+            self._probes[cluster] = result
+
+    def observed(self, cluster: Cluster) -> Condition | None:
+        """What Moorage has found out itself, and so writes. None where the stored condition stands."""
+        if cluster.spec.secret_ref:
+            return self._probes.get(cluster.key)
+        if (reference := _profile_of(cluster)) is None:
+            return None
+        if profile := self._profiles.get(*reference):
+            return profile.health or conditions.true(HEALTHY, "NotReported", "the ClusterProfile does not say")
+        problem = self._profiles.problem
+        if self._loop.settings.is_forecast or not (problem or self._profiles.is_listed):
+            return None
+        message = f"ClusterProfile {'/'.join(reference)}: {problem or 'it does not exist'}"
+        return Condition(HEALTHY, "Unknown", "ProfileNotFound", message)
+
+    def of(self, cluster: Cluster) -> Condition | None:
+        stored = conditions.find(cluster.status, HEALTHY)
+        as_stored = stored and Condition(HEALTHY, stored["status"], stored.get("reason", ""), stored.get("message", ""))
+        return self.observed(cluster) or as_stored or None
+
+    def _profile_changed(self, old: Profile | None, new: Profile | None) -> None:
+        for cluster in self._referring[key_of(old, new)[1:]]:
+            self._on_change(cluster)
+
+    def _all_profiles_changed(self) -> None:
+        for cluster in self._with_profile:
+            if self._loop.store.at(CLUSTERS, cluster):
+                self._on_change(cluster)
+
+
+def _profile_of(cluster: Cluster | None) -> tuple[str, str] | None:
+    reference = cluster and cluster.spec.cluster_profile_ref
+    return (reference.namespace, reference.name) if reference else None
+
+
+def secret_of(cluster: Cluster) -> tuple[str, str] | None:
+    reference = cluster.spec.secret_ref
+    return (reference.namespace, reference.name) if reference else None

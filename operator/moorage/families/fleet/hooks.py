@@ -1,0 +1,21 @@
+"""What the commands that ask need to know of Placements and their clusters."""
+
+from collections.abc import Iterator
+
+from moorage.families.answers import Note
+from moorage.families.fleet.models import CLUSTERS
+from moorage.families.fleet.reconciler import FleetReconciler
+from moorage.families.hooks import OfflineHooks
+from moorage.kube.conditions import SCHEDULABLE
+from moorage.kube.faults import listed
+
+
+def _of_unknown_health(reconciler: FleetReconciler) -> Iterator[Note]:
+    unknown = [it for it in reconciler.store.all(CLUSTERS) if reconciler.health.of(it) is None]
+    if names := sorted(it.key.name for it in unknown if it.spec.secret_ref):
+        yield Note("probes", f"Closed for want of a probe, which only the operator makes: {listed(names)}.")
+    if names := sorted(it.key.name for it in unknown if it.spec.cluster_profile_ref):
+        yield Note("profiles", f"Closed, as the input lacks their ClusterProfiles: {listed(names)}.")
+
+
+OFFLINE = OfflineHooks(caveats=_of_unknown_health, problems={SCHEDULABLE: ("FleetNotFound", "Invalid")})

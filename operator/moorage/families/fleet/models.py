@@ -1,0 +1,275 @@
+"""Fleet, FleetCluster and Placement, and the part of a ClusterProfile that tells a cluster's health."""
+
+from dataclasses import field
+from typing import Annotated
+
+from typing_extensions import TypedDict
+
+from moorage.families.family import OWN_API
+from moorage.kube.conditions import (
+    READY_COLUMN,
+    SCHEDULABLE,
+    SCHEDULED,
+    Condition,
+    Conditions,
+    Observed,
+    column,
+)
+from moorage.kube.labels import LabelSelector
+from moorage.kube.limits import LONGEST_NAME
+from moorage.kube.objects import AGE, Column, Custom, Kind, Resource
+from moorage.kube.plain import Json, dig
+from moorage.kube.quantities import Quantity
+from moorage.kube.schema import AS_SET, IMMUTABLE, Count, Int32, Percent, Rule, Schema, Text, model, one_of
+from moorage.kube.taints import Taint, Tolerations
+
+DEFAULT_FLEET = "default"
+SLOTS = "placements"
+"""The resource of which each copy takes one."""
+HEALTHY, SATISFIED, FAILOVER = "Healthy", "Satisfied", "Failover"
+ARRIVED = "moorage.dev/arrived"
+MOST_RESOURCES, MOST_COPIES = 16, 100
+
+Name = Annotated[Text, Schema(maxLength=LONGEST_NAME)]
+Quantities = dict[str, Quantity]
+Amounts = Annotated[dict[str, Annotated[Quantity, Schema(maxLength=64)]], Schema(maxProperties=MOST_RESOURCES)]
+Positive = Annotated[Int32, Schema(minimum=1)]
+
+
+@model
+class Tenants:
+    namespace_selector: LabelSelector
+    """The namespaces that this entry lets in. An empty selector is all of them."""
+    quota: Amounts = field(default_factory=dict)
+    """The most that each of those namespaces may reserve in this fleet. What is not listed has no limit."""
+
+
+@model
+class Failover:
+    after_seconds: Positive = 300
+    """How long a cluster's Healthy must have been False before it is drained."""
+    max_unhealthy_percent: Percent = 50
+    """While a larger share of the clusters is unhealthy, nothing is failed over."""
+    selector: LabelSelector | None = None
+    """Fails over only the Placements with these labels."""
+    max_in_flight: Positive = 10
+    """The most moves off one cluster that may be unfinished at once."""
+    settle_seconds: Int32 | None = None
+    """Finishes a move after this long without an acknowledgement, if its destination is healthy."""
+
+
+@model
+class FleetSpec:
+    strategy: Annotated[str, one_of("Spread", "Pack")] = "Spread"
+    """Spread takes the emptiest cluster that fits, and Pack the fullest."""
+    tenants: Annotated[list[Tenants] | None, Schema(minItems=1, maxItems=1000)] = None
+    """Which namespaces may use the fleet. The first entry that selects one gives its quota. Absent means all."""
+    paused: bool = False
+    """Nothing is placed, grown or moved. Room is still given back, and moves still finish."""
+    failover: Failover | None = None
+    """Drains a cluster that stays unhealthy."""
+
+
+class FleetStatus(Observed, total=False):
+    conditions: Conditions
+    """Ready: the spec is valid. Failover: a cluster is being failed over, or why none is."""
+    clusters: Count
+    """Its FleetClusters."""
+    placed: Count
+    """Its Placements that are Scheduled."""
+    waiting: Count
+    """Its other Placements."""
+    capacity: Quantities
+    """The sum over its clusters."""
+    reserved: Quantities
+    """The sum over its clusters."""
+
+
+@model
+class Fleet(Resource):
+    """A set of clusters that Placements share, and the rules for sharing it."""
+
+    spec: FleetSpec = field(default_factory=FleetSpec)
+    """The strategy, the tenants and their quotas, and failover."""
+    status: FleetStatus = field(default_factory=FleetStatus)
+    """The totals."""
+
+
+@model
+class Reference:
+    namespace: Annotated[Text, Schema(maxLength=63)]
+    """The object's namespace."""
+    name: Name
+    """The object's name."""
+
+
+@model
+class ClusterSpec:
+    fleet: Annotated[Name, IMMUTABLE] = DEFAULT_FLEET
+    """The Fleet that it belongs to. Immutable."""
+    capacity: Amounts = field(default_factory=dict)
+    """What Placements may reserve. It has none of a resource that is not listed, but any number of placements."""
+    taints: Annotated[list[Taint], Schema(maxItems=64)] = field(default_factory=list)
+    """Keep off, or put off, the Placements that do not tolerate them."""
+    namespace_selector: LabelSelector | None = None
+    """Reserves the cluster for these namespaces. Unlike a taint, no tenant can get round it."""
+    cluster_profile_ref: Reference | None = None
+    """A ClusterProfile whose ControlPlaneHealthy condition is this cluster's health."""
+    secret_ref: Reference | None = None
+    """A Secret whose key `kubeconfig` reaches the cluster. With it, Moorage probes the cluster's health."""
+
+
+_ONE_SOURCE_OF_HEALTH = Rule(
+    "!has(self.secretRef) || !has(self.clusterProfileRef)",
+    "secretRef and clusterProfileRef exclude each other",
+    lambda spec: "secretRef" not in spec or "clusterProfileRef" not in spec,
+)
+
+
+class ClusterStatus(Observed, total=False):
+    conditions: Conditions
+    """Healthy, which is yours to write unless the spec has a reference. Schedulable: it takes new Placements."""
+    reserved: Quantities
+    """What its Placements take, including those that are moving off it."""
+    usedPercent: Count
+    """The share that is reserved of its fullest resource."""
+
+
+@model
+class Cluster(Resource):
+    """A cluster that Placements can go to, with its capacity."""
+
+    spec: Annotated[ClusterSpec, _ONE_SOURCE_OF_HEALTH, Schema(default={})] = field(default_factory=ClusterSpec)
+    """Its capacity, who may use it, and where its health comes from."""
+    status: ClusterStatus = field(default_factory=ClusterStatus)
+    """Its health and its load."""
+
+
+@model
+class Spread:
+    topology_key: Text
+    """A label of the clusters. Each of its values is a domain, and a cluster without it is not used."""
+    max_per_domain: Positive = 1
+    """The most copies in one domain."""
+
+
+_NO_SLOTS = Rule(
+    f"!('{SLOTS}' in self)", f"{SLOTS} cannot be requested: each copy takes one", lambda requests: SLOTS not in requests
+)
+
+
+@model
+class PlacementSpec:
+    fleet: Annotated[Name, IMMUTABLE] = DEFAULT_FLEET
+    """The Fleet to place it in. Immutable."""
+    requests: Annotated[Amounts, _NO_SLOTS] = field(default_factory=dict)
+    """What each copy reserves, such as cpu and memory."""
+    copies: Annotated[Int32, Schema(maximum=MOST_COPIES)] = 1
+    """On how many clusters it runs."""
+    cluster_selector: LabelSelector | None = None
+    """Uses only the FleetClusters with these labels."""
+    prefer: Annotated[list[LabelSelector], Schema(maxItems=8)] = field(default_factory=list)
+    """Clusters to use first, the most wanted first."""
+    tolerations: Tolerations = field(default_factory=list)
+    """The taints that do not keep it off a cluster."""
+    spread: Spread | None = None
+    """Keeps its copies apart."""
+    priority: Annotated[int, Schema(format="int32", minimum=-(2**31), maximum=2**31 - 1)] = 0
+    """Of those that wait, the higher is served first. It displaces nothing."""
+    start_on: Annotated[list[Name], AS_SET, Schema(maxItems=MOST_COPIES)] = field(default_factory=list)
+    """The clusters where the tenant runs already. It is read only while the Placement has no cluster."""
+    pinned: bool = False
+    """Only a move with includePinned takes it off a cluster."""
+
+
+StoredMove = TypedDict(
+    "StoredMove",
+    {
+        "from": Annotated[str, Schema(description="The cluster that it is leaving, and still counts on.")],
+        "to": Annotated[str, Schema(description="The cluster that has taken that one's place in clusters.")],
+        "since": Annotated[str, Schema(description="When the move began.")],
+    },
+)
+
+
+class PlacementStatus(Observed, total=False):
+    conditions: Conditions
+    """Scheduled: it has its copies, or why not. Satisfied: its clusters are still what it asked for."""
+    clusters: list[str]
+    """Where its copies are. The first is the primary."""
+    copies: Int32
+    """How many clusters it has."""
+    requests: Quantities
+    """What each copy has been granted."""
+    move: StoredMove
+    """The move that is under way."""
+
+
+@model
+class Placement(Resource):
+    """A tenant's request for room on one or more clusters of a Fleet."""
+
+    spec: Annotated[PlacementSpec, Schema(default={})] = field(default_factory=PlacementSpec)
+    """Its size, its copies, and where they may go."""
+    status: PlacementStatus = field(default_factory=PlacementStatus)
+    """The decision, or why there is none."""
+
+
+@model
+class Profile(Resource):
+    health: Condition | None
+
+
+def _trim_profile(body: Json) -> Json:
+    stored = dig(body, "status", "conditions")
+    found = (it for it in stored if dig(it, "type") == "ControlPlaneHealthy") if isinstance(stored, list) else ()
+    health = ((HEALTHY, *(str(it.get(part, "")) for part in ("status", "reason", "message"))) for it in found)
+    return {"metadata": body["metadata"], "health": next(health, None)}
+
+
+FLEETS = Kind(
+    OWN_API,
+    "Fleet",
+    "fleets",
+    Fleet,
+    namespaced=False,
+    custom=Custom(
+        columns=(
+            Column("Clusters", ".status.clusters", "integer"),
+            Column("Placed", ".status.placed", "integer"),
+            Column("Waiting", ".status.waiting", "integer"),
+            READY_COLUMN,
+            AGE,
+        )
+    ),
+)
+CLUSTERS = Kind(
+    OWN_API,
+    "FleetCluster",
+    "fleetclusters",
+    Cluster,
+    namespaced=False,
+    custom=Custom(
+        short_names=("fc",),
+        columns=(
+            Column("Fleet", ".spec.fleet"),
+            Column("Placements", f".status.reserved.{SLOTS}"),
+            Column("Used", ".status.usedPercent", "integer"),
+            column(HEALTHY),
+            column(SCHEDULABLE),
+            AGE,
+        ),
+    ),
+)
+PLACEMENTS = Kind(
+    OWN_API,
+    "Placement",
+    "placements",
+    Placement,
+    custom=Custom(
+        short_names=("place",),
+        columns=(Column("Clusters", ".status.clusters"), column(SCHEDULED), column(SCHEDULED, "Why", "message"), AGE),
+        scale={"specReplicasPath": ".spec.copies", "statusReplicasPath": ".status.copies"},
+    ),
+)
+PROFILES = Kind("multicluster.x-k8s.io/v1alpha1", "ClusterProfile", "clusterprofiles", Profile, trim=_trim_profile)

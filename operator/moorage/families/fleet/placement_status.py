@@ -1,0 +1,89 @@
+"""A Placement's status. The decision and its conditions are always one write."""
+
+from moorage.engine.fit import OVER_QUOTA
+from moorage.engine.placer import Shortfall
+from moorage.families.fleet.holding import Holding, growth_claim, is_starting
+from moorage.families.fleet.models import SATISFIED, Placement
+from moorage.families.fleet.registry import Registry
+from moorage.families.fleet.satisfaction import dissatisfaction
+from moorage.families.fleet.tenants import Tenant, tenant_of
+from moorage.families.placing import PlacingReconciler
+from moorage.kube import conditions, writes
+from moorage.kube.conditions import SCHEDULED, Condition
+from moorage.kube.writes import Write
+
+
+class PlacementStatus:
+    def __init__(self, family: PlacingReconciler, registry: Registry) -> None:
+        self._family, self._registry = family, registry
+
+    def report(self, placement: Placement, held: Holding) -> Write | None:
+        """Brings the status in line with `held`, unless a decision is on its way that will."""
+        if self._registry.tenant(placement.key.namespace) is None:
+            return None
+        scheduled, satisfied = self._conditions(placement, held)
+        is_queued = self._family.room.group_of(placement.key) is not None
+        if is_queued and (scheduled is None or (held.clusters and satisfied is None)):
+            self._family.scheduler.shortfalls(placement.key)  # so that it is reported again if none comes
+            return None
+        return self._write(placement, held, scheduled, satisfied)
+
+    def store(self, placement: Placement, held: Holding) -> Write:
+        """The write that makes it hold something else."""
+        write = self._write(placement, held, *self._conditions(placement, held))
+        assert write is not None, f"{placement.key} holds that already"
+        write.takes = held.room(placement)
+        return write
+
+    def _write(
+        self, placement: Placement, held: Holding, scheduled: Condition | None, satisfied: Condition | None
+    ) -> Write | None:
+        fields = held.fields() | {"observedGeneration": placement.metadata.generation}
+        dropped = () if held.clusters else (SATISFIED,)
+        return writes.set_status(placement, self._family.now, filter(None, (scheduled, satisfied)), fields, dropped)
+
+    def _conditions(self, placement: Placement, held: Holding) -> tuple[Condition | None, Condition | None]:
+        """None stands for one that is not known yet, or that it does not have."""
+        tenant = self._registry.tenant(placement.key.namespace) or tenant_of(placement.key.namespace, {})
+        blocker = self._registry.blocker(placement, tenant)
+        satisfied = self._satisfied(placement, held, tenant, blocker) if held.clusters else None
+        return self._scheduled(placement, held, blocker), satisfied
+
+    def _scheduled(self, placement: Placement, held: Holding, blocker: Condition | None) -> Condition | None:
+        if self._registry.states[placement.key].faults:
+            return blocker
+        if len(held.clusters) >= placement.spec.copies:
+            return conditions.placed(f"placed on {', '.join(held.clusters)}" if held.clusters else "it wants no copy")
+        if placement.deleting:
+            return conditions.unschedulable("it is being deleted")
+        if blocker:
+            return blocker
+        if not (shortfalls := self._family.scheduler.shortfalls(placement.key)):
+            return self._family.refusal(placement.key, subresource="status")
+        shortfall = shortfalls[-1]
+        if shortfall.main_cause == OVER_QUOTA:
+            return conditions.false(SCHEDULED, "QuotaExceeded", shortfall.message)
+        return conditions.unschedulable(
+            f"startOn {shortfall.message}" if is_starting(placement, held) else shortfall.message
+        )
+
+    def _satisfied(
+        self, placement: Placement, held: Holding, tenant: Tenant, blocker: Condition | None
+    ) -> Condition | None:
+        state = self._registry.states[placement.key]
+        if worst := dissatisfaction(placement, held, self._registry.members, tenant, is_valid=not state.faults):
+            return worst
+        if held.size == state.wanted:
+            return conditions.passed(SATISFIED)
+        why = self.why_not_grown(placement, held, tenant, blocker)
+        return conditions.false(SATISFIED, "GrowthWaiting", why) if why else None
+
+    def why_not_grown(self, placement: Placement, held: Holding, tenant: Tenant, blocker: Condition | None) -> str:
+        if placement.deleting or blocker:
+            return f"{blocker.reason}: {blocker.message}" if blocker else "it is being deleted"
+        wanted, quota = self._registry.states[placement.key].wanted, self._registry.quota(placement, tenant)
+        outcome = self._family.placer.assign(growth_claim(placement, held, wanted, quota))
+        if isinstance(outcome, Shortfall):
+            return outcome.message
+        refusal = self._family.refusal(placement.key, subresource="status")
+        return refusal.message if refusal else ""

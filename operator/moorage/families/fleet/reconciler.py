@@ -1,0 +1,357 @@
+"""Keeps Placements placed and sized, and the status of Fleets and their clusters true."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from moorage.engine.claims import Claim, Constraint
+from moorage.engine.ledger import NOTHING
+from moorage.engine.rules import Survey, Way
+from moorage.engine.verdict import Cause, Verdict
+from moorage.families.agenda import Tier
+from moorage.families.answers import NOWHERE, Load, Whereabouts
+from moorage.families.fleet import constraints, holding, members
+from moorage.families.fleet.amounts import spelt
+from moorage.families.fleet.failover import FailureDetector
+from moorage.families.fleet.health import Health
+from moorage.families.fleet.holding import Holding, cluster_key
+from moorage.families.fleet.models import CLUSTERS, FAILOVER, FLEETS, PLACEMENTS, Cluster, Fleet, Placement
+from moorage.families.fleet.moving import StatusMoves
+from moorage.families.fleet.placement_status import PlacementStatus
+from moorage.families.fleet.registry import Registry, kept, state_of, wants_more
+from moorage.families.fleet.satisfaction import misplaced
+from moorage.families.fleet.tenants import Policy, Tenant, tenant_of
+from moorage.families.fleet.totals import Totals
+from moorage.families.pacing import Report
+from moorage.families.placing import PlacingReconciler
+from moorage.families.probing import Probe
+from moorage.families.reconciler import Settings, key_of
+from moorage.kube import conditions, writes
+from moorage.kube.builtin import NAMESPACES
+from moorage.kube.conditions import READY
+from moorage.kube.index import Index
+from moorage.kube.objects import Key, Resource
+from moorage.kube.plain import Json
+from moorage.kube.quantities import spell_units
+from moorage.kube.store import Store
+from moorage.kube.writes import Write
+
+_BLOCKER_CAUSES = {
+    "Invalid": "invalid",
+    "FleetNotFound": "fleet not found",
+    "NotAllowed": "not allowed",
+    "FleetPaused": "fleet paused",
+}
+
+
+class FleetReconciler(PlacingReconciler):
+    noun = "clusters"
+    target_kind = CLUSTERS
+    demand_kind = holder_kind = PLACEMENTS
+    decision_subresource = "status"
+
+    def __init__(self, store: Store, settings: Settings) -> None:
+        super().__init__(store, settings)
+        self.registry = registry = Registry(self._namespace_labels)
+        self._in_namespace: Index[str, Key] = Index()
+        self._wanting: Index[str, Key] = Index()
+        """By fleet, the Placements that lack copies or wait to grow."""
+        self._recheck_cluster = self.agenda.task(Tier.PREPARE, self._cluster_state_changed)
+        self.health = Health(self, self._recheck_cluster.add)
+        self._totals, self._status = Totals(self, registry), PlacementStatus(self, registry)
+        # Room that is given back may let others in, so that goes before any decision.
+        self._release = self.agenda.task(Tier.ANSWER, self._give_back)
+        self._report_cluster, self._report_fleet = Report(self, self._cluster_status), Report(self, self._fleet_status)
+        self._detector = FailureDetector(self, registry, self.health, self._fleet_totals_changed)
+        self.movable, self.failovers = StatusMoves(self, registry, self._status.store), self._detector.failovers
+        self.watch(NAMESPACES, self._namespace_changed)
+        self.watch(FLEETS, self._fleet_changed)
+        self.watch(CLUSTERS, self._cluster_changed)
+        self.watch(PLACEMENTS, self._placement_changed)
+
+    def probed(self, cluster: Key, probe: Probe | None) -> None:
+        self.health.probed(cluster, probe)
+
+    # Changes
+
+    def _namespace_labels(self, name: str) -> dict[str, str] | None:
+        namespace = self.store.get(NAMESPACES, "", name)
+        return namespace.metadata.labels if namespace else {} if self.settings.is_forecast else None
+
+    def _namespace_changed(self, old: Resource | None, new: Resource | None) -> None:
+        if (old and old.metadata.labels) != (new and new.metadata.labels):
+            name = key_of(old, new).name
+            self.registry.forget(name)
+            for key in self._in_namespace[name]:
+                self.recount(key)
+                self.revisit(key)
+
+    def _fleet_changed(self, old: Fleet | None, new: Fleet | None) -> None:
+        name, policies = key_of(old, new).name, self.registry.policies
+        self._report_fleet.changed(old, new)
+        if old and new and (old.spec, old.deleting) == (new.spec, new.deleting):
+            return
+        existed = policies.pop(name, None) is not None
+        if new and not new.deleting:
+            policies[name] = Policy(new)
+        self.placer.reconsider(name)
+        self._detector.review.add(name)
+        # The message of a Placement whose Fleet is missing lists those that exist.
+        lost = [it for it in self._wanting if it not in policies] if existed != (name in policies) else []
+        for key in (key for fleet in (name, *lost) for key in self._wanting[fleet]):
+            self.revisit(key)
+        self._report_cluster.later.add_all(self.registry.clusters[name])
+
+    def _cluster_changed(self, old: Cluster | None, new: Cluster | None) -> None:
+        self.health.cluster_changed(old, new)
+        self._report_cluster.changed(old, new)
+        self._cluster_state_changed(key_of(old, new))
+
+    def _cluster_state_changed(self, key: Key) -> None:
+        cluster, registry = self.store.at(CLUSTERS, key), self.registry
+        old, new = registry.members.get(key), cluster and members.member_of(cluster, self.health.of(cluster))
+        self._detector.cluster_changed(key, cluster)
+        self._report_cluster.later.add(key)
+        if new and new.illness:
+            self._detector.review.add(new.fleet)
+        if new == old:
+            return
+        if new:
+            registry.members[key] = new
+        else:
+            del registry.members[key]
+        registry.clusters.move(key, old.fleet if old else None, new.fleet if new else None)
+        for fleet in {it.fleet for it in (old, new) if it}:
+            self.placer.reconsider(fleet)
+            self._detector.review.add(fleet)
+        if old and new and old.illness != new.illness:
+            self._report_cluster.soon.add(key)
+        for holder in self.ledger.holders(key):
+            self.recount(holder)
+            self.report.add(holder)
+
+    def _placement_changed(self, old: Placement | None, new: Placement | None) -> None:
+        key, states = key_of(old, new), self.registry.states
+        earlier = states.pop(key, None)
+        if new:
+            is_same = old is not None and old.metadata.generation == new.metadata.generation and old.spec == new.spec
+            state = states[key] = state_of(new, earlier if is_same else None)
+            if state.held.clusters and kept(new, state) != state.held:
+                self._release.add(key)
+        self._in_namespace.set(key.namespace, key, present=new is not None)
+        if not self._in_namespace[key.namespace]:
+            self.registry.forget(key.namespace)
+        if old:
+            self._wanting.discard(old.spec.fleet, key)
+        if new and (state.faults or wants_more(new, state)):
+            self._wanting.add(new.spec.fleet, key)
+        if self._totals.placement_changed(old, new):
+            for fleet in {it.spec.fleet for it in (old, new) if it}:
+                self._fleet_totals_changed(fleet)
+        self.recount(key)
+        self._totals.note_accounts(self.ledger.stored(key))
+        self.revisit(key)
+
+    def target_changed(self, target: Key) -> None:
+        if member := self.registry.members.get(target):
+            self._report_cluster.later.add(target)
+            self._fleet_totals_changed(member.fleet)
+
+    def _fleet_totals_changed(self, fleet: str) -> None:
+        self._report_fleet.later.add(FLEETS.key("", fleet))
+
+    # What a Placement claims
+
+    def scope_of(self, target: Key) -> str:
+        if target.kind is CLUSTERS:
+            member = self.registry.members.get(target)
+            return member.fleet if member else ""
+        placement = self.store.at(PLACEMENTS, target)
+        return placement.spec.fleet if placement else target.name
+
+    def waits(self, demand: Placement) -> bool:
+        if demand.key not in self._wanting[demand.spec.fleet] or demand.deleting:
+            return False
+        state, tenant = self.registry.states[demand.key], self.registry.tenant(demand.key.namespace)
+        has_to_give_back = bool(state.held.clusters) and kept(demand, state) != state.held
+        return tenant is not None and not has_to_give_back and self.registry.blocker(demand, tenant) is None
+
+    def ask(self, demand: Placement) -> str:
+        return demand.spec.fleet
+
+    def order(self, demand: Placement) -> Any:
+        is_starting = holding.is_starting(demand, self.registry.states[demand.key].held)
+        return not is_starting, -demand.spec.priority, demand.order
+
+    def claims(self, demand: Placement) -> tuple[Claim, ...]:
+        state, tenant = self.registry.states[demand.key], self._tenant(demand)
+        held, quota = kept(demand, state), self.registry.quota(demand, tenant)
+        growth = [holding.growth_claim(demand, held, state.wanted, quota)] if held.size != state.wanted else []
+        lacks_copies = len(held.clusters) < demand.spec.copies
+        return *growth, *([holding.missing_claim(demand, held, tenant, quota)] if lacks_copies else [])
+
+    def claim(self, demand: Placement) -> Claim:
+        """Of a newcomer with the same spec."""
+        tenant, nothing = self._tenant(demand), Holding((), self.registry.states[demand.key].wanted, None)
+        quota = self.registry.quota(demand, tenant)
+        return holding.copies_claim(demand, nothing, tenant, quota, max(demand.spec.copies, 1))
+
+    def _tenant(self, placement: Placement) -> Tenant:
+        return self.registry.tenant(placement.key.namespace) or tenant_of(placement.key.namespace, {})
+
+    # What the clusters offer
+
+    def survey(self, ask: str) -> Survey[Key]:
+        keys = sorted(self.registry.clusters[ask], key=lambda key: key.name)
+        return Survey([self.registry.members[key].way for key in keys])
+
+    def rank(self, way: Way[Key], load: int, all_limited: bool) -> tuple[int, int]:
+        policy = self.registry.policies.get(self.registry.members[way.target].fleet)
+        share = members.comparable_share(way, self.ledger.load)
+        return (-share, -load) if policy and policy.spec.strategy == "Pack" else (share, load)
+
+    def standing(self, way: Way[Key], load: int, all_limited: bool) -> str:
+        return f"{float(members.share(way, self.ledger.load)):.1%} reserved, {load} Placement{'' if load == 1 else 's'}"
+
+    def is_reachable(self, target: Key) -> bool:
+        member = self.registry.members.get(target)
+        return member is not None and all(cause.code != "not ready" for cause in member.way.causes)
+
+    def spell(self, target: Key) -> str:
+        return f"the quota of {target.namespace} in Fleet {target.name}" if target.kind is FLEETS else target.name
+
+    def spell_amount(self, resource: str, amount: int) -> str:
+        return spell_units(resource, amount)
+
+    def spell_out(self, constraint: Constraint, way: Way[Key]) -> Cause:
+        return constraints.spell_out(constraint, way)
+
+    # Decisions
+
+    def decision(self, holder: Placement) -> Key | None:
+        return next(map(cluster_key, holder.status.get("clusters", ())), None)
+
+    def decision_spec(self, target: Key) -> Json:
+        return {}
+
+    def holdings(self, holder: Placement) -> Mapping[Any, int]:
+        held = self.registry.states[holder.key].held
+        return held.room(holder) if held.clusters or held.move else NOTHING
+
+    def is_pinned(self, holder: Resource) -> bool:
+        """No user can write a Placement's decision."""
+        return False
+
+    def grant(self, demand: Key, claim: Claim, targets: tuple[Key, ...]) -> Write:
+        placement, state = self._placement(demand), self.registry.states[demand]
+        held = kept(placement, state)
+        if not claim.slots:
+            return self._status.store(placement, held._replace(size=state.wanted))
+        return self._status.store(placement, held._replace(clusters=(*held.clusters, *(it.name for it in targets))))
+
+    def has_sequel(self, demand: Key, claim: Claim) -> bool:
+        copies = len(self.registry.states[demand].held.clusters) + claim.slots * claim.copies
+        return copies < self._placement(demand).spec.copies
+
+    def _give_back(self, key: Key) -> Write | None:
+        placement, state = self.store.at(PLACEMENTS, key), self.registry.states.get(key)
+        if not placement or not state or not state.held.clusters or (held := kept(placement, state)) == state.held:
+            return None
+        write = self._status.store(placement, held)
+        if state.held.move and not held.move:
+            write.notices = (writes.notice(placement, "MoveFinished", "the moving copy was dropped"), *write.notices)
+        return write
+
+    def _placement(self, key: Key) -> Placement:
+        placement = self.store.at(PLACEMENTS, key)
+        assert placement is not None
+        return placement
+
+    # Status
+
+    def report_demand(self, key: Key) -> Write | None:
+        placement, state = self.store.at(PLACEMENTS, key), self.registry.states.get(key)
+        if not placement or not state or self.ledger.taken(key) is not None:
+            return None
+        held = kept(placement, state)
+        return None if state.held.clusters and held != state.held else self._status.report(placement, held)
+
+    def _cluster_status(self, key: Key) -> Write | None:
+        cluster, member = self.store.at(CLUSTERS, key), self.registry.members.get(key)
+        if cluster is None or member is None:
+            return None
+        wanted = filter(None, (self.health.observed(cluster), self._totals.schedulable(member)))
+        fields = {"observedGeneration": cluster.metadata.generation, **self._totals.cluster_fields(member)}
+        return writes.set_status(cluster, self.now, wanted, fields)
+
+    def _fleet_status(self, key: Key) -> Write | None:
+        fleet = self.store.at(FLEETS, key)
+        if fleet is None:
+            return None
+        is_seen = fleet.status.get("observedGeneration") == fleet.metadata.generation
+        if is_seen and not self.pacer.may_write(self._report_fleet.later, key):
+            return None  # adding up takes a step for each cluster
+        faults = (self.registry.policies.get(key.name) or Policy(fleet)).faults
+        ready = conditions.invalid(READY, faults) if faults else conditions.passed()
+        failover = self._detector.condition(key.name)
+        fields = {"observedGeneration": fleet.metadata.generation, **self._totals.fleet_fields(key.name)}
+        return writes.set_status(
+            fleet, self.now, filter(None, (ready, failover)), fields, () if failover else [FAILOVER]
+        )
+
+    # For those who ask
+
+    def loads(self) -> Iterator[Load]:
+        for member in self.registry.members.values():
+            yield from self._totals.loads(member)
+
+    def loads_of(self, subject: Key) -> list[Load]:
+        keys = self.registry.clusters[subject.name] if subject.kind is FLEETS else [subject]
+        return [
+            it for key in keys if key in self.registry.members for it in self._totals.loads(self.registry.members[key])
+        ]
+
+    def residents(self, load: Load) -> Mapping[Key, int]:
+        account = members.account_of(load.target, load.resource)
+        return {holder: self.ledger.stored(holder)[account] for holder in self.ledger.holders(account)}
+
+    def whereabouts(self, demand: Key) -> Whereabouts:
+        state = self.registry.states.get(demand)
+        return (
+            Whereabouts(state.held.clusters, size=spelt(state.held.size)) if state and state.held.clusters else NOWHERE
+        )
+
+    def explain(self, demand: Key) -> Verdict[Key]:
+        placement = self._placement(demand)
+        if demand not in self._wanting[placement.spec.fleet]:
+            return super().explain(demand)
+        if blocker := self.registry.blocker(placement, self._tenant(placement)):
+            cause = Cause(0, _BLOCKER_CAUSES[blocker.reason], blocker.message)
+            is_invalid = self.registry.states[demand].faults
+            claim = Claim(placement.spec.fleet, placement.spec.fleet) if is_invalid else self.claims(placement)[-1]
+            return self.placer.explain(claim._replace(blocker=cause))
+        return self.placer.explain(self.claims(placement)[-1])
+
+    def unmet(self, demand: Key) -> str:
+        placement, state = self._placement(demand), self.registry.states[demand]
+        held, tenant = kept(placement, state), self._tenant(placement)
+        if held.size == state.wanted or placement.deleting:
+            return ""
+        why = self._status.why_not_grown(placement, held, tenant, self.registry.blocker(placement, tenant))
+        return why and f"cannot grow: {why}"
+
+    def misplacements(self, demand: Key) -> list[tuple[Key, str]]:
+        placement, state = self._placement(demand), self.registry.states[demand]
+        found = () if state.faults else misplaced(placement, state.held, self.registry.members, self._tenant(placement))
+        return [(cluster_key(name), why) for name, why in found]
+
+    def own_share(self, holder: Placement) -> Mapping[Any, int]:
+        return self.ledger.stored(holder.key)
+
+    def waiting(self) -> Counter[str]:
+        counts = super().waiting()
+        for key in (key for fleet in self._wanting for key in self._wanting[fleet] if not self.room.group_of(key)):
+            placement = self._placement(key)
+            if not placement.deleting and (blocker := self.registry.blocker(placement, self._tenant(placement))):
+                counts[_BLOCKER_CAUSES[blocker.reason]] += 1
+        return counts

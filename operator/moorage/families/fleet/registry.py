@@ -1,0 +1,88 @@
+"""The Fleets, clusters and namespaces that exist, each checked once, and what they mean for a Placement."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from moorage.engine.claims import Quota
+from moorage.engine.ledger import Size
+from moorage.families.fleet import validation
+from moorage.families.fleet.amounts import size_of
+from moorage.families.fleet.holding import Holding, after_releases, stored
+from moorage.families.fleet.members import Member
+from moorage.families.fleet.models import Placement
+from moorage.families.fleet.tenants import Policy, Tenant, tenant_of
+from moorage.kube import conditions
+from moorage.kube.conditions import SCHEDULED, Condition
+from moorage.kube.faults import Fault, listed
+from moorage.kube.index import Index
+from moorage.kube.objects import Key
+
+
+class State(NamedTuple):
+    """A Placement, read once for each change."""
+
+    held: Holding
+    wanted: Size
+    """The size that it holds, if it is invalid."""
+    faults: tuple[Fault, ...]
+
+
+def state_of(placement: Placement, earlier: State | None) -> State:
+    """`earlier` is of the same spec."""
+    held = stored(placement)
+    faults = earlier.faults if earlier else tuple(validation.faults(placement))
+    wanted = held.size if faults else earlier.wanted if earlier else size_of(placement.spec.requests)
+    return State(held._replace(size=wanted) if held.size == wanted else held, wanted, faults)
+
+
+def kept(placement: Placement, state: State) -> Holding:
+    """What it should hold without being granted anything. An invalid one gives nothing back."""
+    return state.held if state.faults else after_releases(state.held, placement, state.wanted)
+
+
+def wants_more(placement: Placement, state: State) -> bool:
+    held = kept(placement, state)
+    return not state.faults and (len(held.clusters) < placement.spec.copies or held.size != state.wanted)
+
+
+class Registry:
+    def __init__(self, labels_of: Callable[[str], dict[str, str] | None]) -> None:
+        """`labels_of` gives a namespace's labels, or None while it has not been seen."""
+        self.policies: dict[str, Policy] = {}
+        """Of the Fleets that are not being deleted."""
+        self.members: dict[Key, Member] = {}
+        self.clusters: Index[str, Key] = Index()
+        """By fleet."""
+        self.states: dict[Key, State] = {}
+        self._labels_of = labels_of
+        self._tenants: dict[str, Tenant] = {}
+
+    def tenant(self, namespace: str) -> Tenant | None:
+        if namespace not in self._tenants and (labels := self._labels_of(namespace)) is not None:
+            self._tenants[namespace] = tenant_of(namespace, labels)
+        return self._tenants.get(namespace)
+
+    def forget(self, namespace: str) -> None:
+        self._tenants.pop(namespace, None)
+        for policy in self.policies.values():
+            policy.forget(namespace)
+
+    def quota(self, placement: Placement, tenant: Tenant) -> Quota | None:
+        policy = self.policies.get(placement.spec.fleet)
+        return policy.entry(placement.key.namespace, tenant)[1] if policy else None
+
+    def blocker(self, placement: Placement, tenant: Tenant) -> Condition | None:
+        """What stops every decision about it."""
+        name, namespace = placement.spec.fleet, placement.key.namespace
+        if faults := self.states[placement.key].faults:
+            return conditions.invalid(SCHEDULED, faults)
+        if (policy := self.policies.get(name)) is None:
+            message = f'no Fleet is named "{name}"; there are: {listed(sorted(self.policies))}'
+            return conditions.false(SCHEDULED, "FleetNotFound", message)
+        if not policy.entry(namespace, tenant)[0]:
+            message = f"no entry of spec.tenants of Fleet {name} selects the namespace {namespace}"
+            return conditions.false(SCHEDULED, "NotAllowed", message)
+        if policy.is_paused:
+            why = "Invalid, and so counts as paused" if policy.faults else "paused"
+            return conditions.false(SCHEDULED, "FleetPaused", f"Fleet {name} is {why}")
+        return None

@@ -1,0 +1,111 @@
+"""The status of FleetClusters and Fleets: what is reserved, and whether there is room."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from moorage.engine.ledger import Account
+from moorage.families.answers import Load
+from moorage.families.fleet.amounts import spelt
+from moorage.families.fleet.members import Member, account_of, share
+from moorage.families.fleet.models import SLOTS, Placement
+from moorage.families.fleet.registry import Registry
+from moorage.families.placing import PlacingReconciler
+from moorage.kube import conditions
+from moorage.kube.conditions import SCHEDULABLE, SCHEDULED, Condition
+from moorage.kube.faults import describe
+from moorage.kube.objects import Key
+from moorage.kube.plain import Json
+from moorage.kube.quantities import spell_units
+
+_REASONS = {"not ready": "NotReady", "draining": "Draining"}
+_PROBLEMS = {
+    "Invalid": "invalid",
+    "FleetNotFound": "no such fleet",
+    "NotReady": "not ready",
+    "Draining": "draining",
+    "OverCapacity": "over capacity",
+    "Full": "full",
+}
+
+
+class Totals:
+    def __init__(self, family: PlacingReconciler, registry: Registry) -> None:
+        self._placer, self._load, self._registry = family.placer, family.ledger.stored_load, registry
+        self._resources: dict[Key, set[str]] = {}
+        """What has been reserved on each cluster, which may be more than it lists."""
+        self._placements: Counter[tuple[str, bool]] = Counter()
+        """By fleet, and by whether they are Scheduled."""
+
+    def placement_changed(self, old: Placement | None, new: Placement | None) -> bool:
+        """Says whether a Fleet's counts have changed."""
+        before, after = _tally(old), _tally(new)
+        if before != after:
+            self._placements.update(filter(None, [after]))
+            self._placements -= Counter(filter(None, [before]))
+        return before != after
+
+    def note_accounts(self, accounts: Iterable[Any]) -> None:
+        for account in accounts:
+            if type(account) is Account and not account.target.namespace:
+                self._resources.setdefault(account.target, set()).add(account.resource)
+
+    def reserved(self, cluster: Key) -> dict[str, int]:
+        amounts = {name: it for name in self._resources.pop(cluster, ()) if (it := self._load(Account(cluster, name)))}
+        if amounts:
+            self._resources[cluster] = set(amounts)
+        return dict(sorted(amounts.items())) | {SLOTS: self._load(cluster)}
+
+    def loads(self, member: Member) -> Iterator[Load]:
+        key, reason = member.way.target, self.schedulable(member).reason
+        resources = {*self.reserved(key), *(name for name, most in member.way.capacity.items() if most)} - {SLOTS}
+        for resource in (*sorted(resources), SLOTS):
+            used = self._load(account_of(key, resource))
+            yield Load(key, used, member.limit(resource), _PROBLEMS.get(reason, ""), resource)
+
+    def schedulable(self, member: Member) -> Condition:
+        if member.faults:
+            return conditions.false(SCHEDULABLE, "Invalid", describe(member.faults))
+        if member.fleet not in self._registry.policies:
+            return conditions.false(SCHEDULABLE, "FleetNotFound", f'no Fleet is named "{member.fleet}"')
+        reserved = self.reserved(member.way.target)
+        causes = self._placer.causes(member.way, reserved[SLOTS])
+        if causes and causes[0].code in _REASONS:
+            return conditions.false(SCHEDULABLE, _REASONS[causes[0].code], causes[0].detail)
+        for name, amount in reserved.items():
+            if (limit := member.limit(name)) is not None and amount > limit:
+                message = f"{spell_units(name, amount)} of {name} is reserved, and it has {spell_units(name, limit)}"
+                return conditions.false(SCHEDULABLE, "OverCapacity", message)
+        return (
+            conditions.false(SCHEDULABLE, "Full", causes[0].detail)
+            if causes
+            else conditions.true(SCHEDULABLE, "HasRoom")
+        )
+
+    def cluster_fields(self, member: Member) -> Json:
+        percent = min(int(100 * share(member.way, self._load)), 2**63 - 1)
+        return {"reserved": spelt(self.reserved(member.way.target).items()), "usedPercent": percent}
+
+    def fleet_fields(self, fleet: str) -> Json:
+        ways = [self._registry.members[key].way for key in self._registry.clusters[fleet]]
+        capacity: Counter[str] = Counter()
+        reserved: Counter[str] = Counter()
+        for way in ways:
+            capacity.update(way.capacity)
+            reserved.update(self.reserved(way.target))
+        if all(way.limit is not None for way in ways):
+            capacity[SLOTS] = sum(way.limit or 0 for way in ways)
+        return {
+            "clusters": len(ways),
+            "placed": self._placements[fleet, True],
+            "waiting": self._placements[fleet, False],
+            "capacity": spelt(capacity.items()),
+            "reserved": spelt(reserved.items()),
+        }
+
+
+def _tally(placement: Placement | None) -> tuple[str, bool] | None:
+    if placement is None:
+        return None
+    scheduled = conditions.find(placement.status, SCHEDULED)
+    return placement.spec.fleet, scheduled is not None and scheduled["status"] == "True"

@@ -1,0 +1,43 @@
+"""What makes a Fleet, FleetCluster or Placement Invalid, beyond what its schema refuses."""
+
+from collections.abc import Iterator
+from itertools import islice
+
+from moorage.families.fleet.amounts import amount_faults
+from moorage.families.fleet.models import Cluster, Fleet, Placement
+from moorage.kube.faults import Fault
+from moorage.kube.labels import LabelSelector, is_label_key
+from moorage.kube.limits import LONGEST_LABEL_KEY, too_long
+from moorage.kube.objects import Resource
+
+_MOST_FAULTS = 50
+
+
+def faults(resource: Resource) -> list[Fault]:
+    return list(islice(_faults(resource), _MOST_FAULTS))
+
+
+def _faults(resource: Resource) -> Iterator[Fault]:
+    if isinstance(resource, Placement):
+        spec = resource.spec
+        yield from amount_faults("spec.requests", spec.requests)
+        yield from _selector_faults("spec.clusterSelector", spec.cluster_selector)
+        for index, selector in enumerate(spec.prefer):
+            yield from _selector_faults(f"spec.prefer[{index}]", selector)
+        if spec.spread and not is_label_key(key := spec.spread.topology_key):
+            path = "spec.spread.topologyKey"
+            yield next(too_long(path, key, LONGEST_LABEL_KEY), None) or Fault(path, f'"{key}" is not a valid label key')
+    elif isinstance(resource, Cluster):
+        yield from amount_faults("spec.capacity", resource.spec.capacity)
+        yield from _selector_faults("spec.namespaceSelector", resource.spec.namespace_selector)
+    elif isinstance(resource, Fleet):
+        for index, tenants in enumerate(resource.spec.tenants or ()):
+            yield from _selector_faults(f"spec.tenants[{index}].namespaceSelector", tenants.namespace_selector)
+            yield from amount_faults(f"spec.tenants[{index}].quota", tenants.quota)
+        if resource.spec.failover:
+            yield from _selector_faults("spec.failover.selector", resource.spec.failover.selector)
+
+
+def _selector_faults(path: str, selector: LabelSelector | None) -> Iterator[Fault]:
+    if selector is not None:
+        yield from list(islice(selector.oversized(path), 1)) or selector.faults(path)

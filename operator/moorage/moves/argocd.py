@@ -1,0 +1,114 @@
+"""Takes Argo CD's word that a tenant runs on its destination as the acknowledgement of its move."""
+
+from collections.abc import Callable
+
+from moorage.families.agenda import Tier
+from moorage.families.foreign import ForeignKind
+from moorage.families.movable import Tenancy
+from moorage.families.reconciler import key_of
+from moorage.kube import conditions
+from moorage.kube.conditions import Condition
+from moorage.kube.index import Index
+from moorage.kube.objects import Key, Kind, Resource
+from moorage.kube.plain import Json, dig
+from moorage.kube.schema import model
+from moorage.moves.models import ACKNOWLEDGING, EXPORTS, Export
+from moorage.moves.mover import Mover
+
+EXPORT_LABEL = "moorage.dev/export"
+TENANT, CLUSTER = "moorage.dev/tenant", "moorage.dev/cluster"
+
+
+@model
+class Application(Resource):
+    export: str
+    tenant: str
+    cluster: str
+    is_up: bool
+
+
+def _trim(body: Json) -> Json:
+    """An Application's status lists every resource that it deploys."""
+    meta = body["metadata"]
+    is_healthy, is_synced = (dig(body, "status", part, "status") for part in ("health", "sync"))
+    return {
+        "metadata": {name: meta[name] for name in meta.keys() - {"annotations", "labels", "managedFields"}},
+        "export": dig(meta, "labels", EXPORT_LABEL) or "",
+        "tenant": dig(meta, "annotations", TENANT) or "",
+        "cluster": dig(meta, "annotations", CLUSTER) or "",
+        "isUp": (is_healthy, is_synced) == ("Healthy", "Synced"),
+    }
+
+
+APPLICATIONS = Kind(
+    "argoproj.io/v1alpha1", "Application", "applications", Application, trim=_trim, only_label=EXPORT_LABEL
+)
+
+
+class ArgoCD:
+    def __init__(self, mover: Mover, report: Callable[[Key], None]) -> None:
+        """`report` gets the exports whose `Acknowledging` may have changed."""
+        self._mover, self._loop, self._family, self._report = mover, mover.loop, mover.family, report
+        self._exports: dict[Key, Export] = {}
+        """Those that acknowledge."""
+        self._deploying: Index[tuple[Key, str, str], str] = Index()
+        """The names of Applications, by export, tenant and cluster."""
+        self._look = self._loop.agenda.task(Tier.PREPARE, self._look_at_every_move)
+        self._applications = ForeignKind(self._loop, APPLICATIONS, self._application_changed, self._access_changed)
+        mover.acknowledgers.append(self._has_arrived)
+        self._loop.watch(EXPORTS, self._export_changed)
+
+    def condition(self, export: Export) -> Condition | None:
+        """None if it does not acknowledge, or while that is not known."""
+        if export.key not in self._exports or self._loop.settings.is_forecast:
+            return None
+        if problem := self._applications.problem:
+            return conditions.false(ACKNOWLEDGING, self._applications.reason, problem)
+        return conditions.passed(ACKNOWLEDGING) if self._applications.is_listed else None
+
+    def _export_changed(self, old: Export | None, new: Export | None) -> None:
+        if old and new and old.spec == new.spec:
+            return
+        did = self._exports.pop(key_of(old, new), None)
+        if new and new.spec.acknowledge and new.spec.kind == self._family.demand_kind.name:
+            self._exports[new.key] = did = new
+        if did:
+            self._applications.want(bool(self._exports))
+            self._look.add(None)
+
+    def _access_changed(self) -> None:
+        self._look.add(None)
+        for key in self._exports:
+            self._report(key)
+
+    def _look_at_every_move(self, _: None) -> None:
+        self._mover.advance.add_all(self._mover.moves)
+
+    def _application_changed(self, old: Application | None, new: Application | None) -> None:
+        self._deploying.move(key_of(old, new).name, _deployment(old), _deployment(new))
+        for namespace, _, name in {it.tenant.partition("/") for it in (old, new) if it}:
+            holder = self._family.holder_key(self._family.demand_kind.key(namespace, name))
+            if holder and holder in self._mover.moves:
+                self._mover.advance.add(holder)
+
+    def _has_arrived(self, tenancy: Tenancy) -> bool:
+        move, demand = tenancy.move, tenancy.demand
+        if not self._applications.is_listed or not move or not move.destination or not demand:
+            return False
+
+        def applications(export: Key, target: Key) -> list[Application]:
+            names = self._deploying[export, demand.key.qualified_name, self._family.spell(target)]
+            return [it for name in names if (it := self._applications.get(export.namespace, name))]
+
+        exports = [key for key, export in self._exports.items() if export.spec.selects(demand)]
+        for export in exports:
+            new, old = applications(export, move.destination), applications(export, move.source)
+            if not new or len(new) < len(old) or not all(it.is_up for it in new):
+                return False
+        return bool(exports)
+
+
+def _deployment(application: Application | None) -> tuple[Key, str, str] | None:
+    if application is None or application.deleting:
+        return None
+    return EXPORTS.key(application.key.namespace, application.export), application.tenant, application.cluster

@@ -1,0 +1,101 @@
+"""Keeps a Drain for each target that its family has found lost, and takes it away afterwards."""
+
+from hashlib import sha256
+
+from moorage.families.agenda import Tier
+from moorage.families.movable import DrainOrder, Failovers
+from moorage.families.reconciler import key_of
+from moorage.kube import writes
+from moorage.kube.limits import LONGEST_NAME
+from moorage.kube.objects import Key
+from moorage.kube.plain import Json, changes, present
+from moorage.kube.writes import Verb, Write
+from moorage.moves.drains import Drains
+from moorage.moves.models import DRAINS, FAILOVER_LABEL, Drain
+from moorage.moves.mover import Mover
+
+
+def drain_key(target: Key) -> Key:
+    name = f"failover-{target.name}"
+    if len(name) > LONGEST_NAME:
+        name = f"{name[: LONGEST_NAME - 11].rstrip('.-')}-{sha256(target.name.encode()).hexdigest()[:10]}"
+    return DRAINS.key("", name)
+
+
+class FailoverDrains:
+    def __init__(self, mover: Mover, drains: Drains, failovers: Failovers) -> None:
+        self._mover, self._loop, self._drains, self._failovers = mover, mover.loop, drains, failovers
+        self._targets: dict[Key, Key] = {}
+        """Of the Drains that are wanted."""
+        self._keep = self._loop.agenda.task(Tier.ANSWER, self._keep_drain)
+        failovers.on_order, failovers.obstacle = self._order_changed, self._obstacle
+        drains.halts.append(self._is_called_off)
+        mover.on_change.append(lambda _, targets: self._keep.add_all(self._drains_of(*targets)))
+        self._loop.watch(DRAINS, self._drain_changed)
+
+    def _own_target(self, drain: Drain | None) -> Key | None:
+        target = self._drains.target_of(drain) if drain and drain.is_failover else None
+        return target if drain and target and drain_key(target) == drain.key else None
+
+    def _drains_of(self, *targets: Key) -> list[Key]:
+        evacuated = (it for it in targets if it in self._drains.evacuations)
+        return [key for it in evacuated if self._loop.store.version(key := drain_key(it))]
+
+    def _is_called_off(self, drain: Drain) -> bool:
+        """No move may start while the write that pauses it is on its way."""
+        target = self._own_target(drain)
+        return target is not None and target not in self._failovers.orders
+
+    def _order_changed(self, target: Key) -> None:
+        self._targets.pop(key := drain_key(target), None)
+        if target in self._failovers.orders:
+            self._targets[key] = target
+        self._keep.add(key)
+        if evacuation := self._drains.evacuations.get(target):
+            self._mover.ask(evacuation)
+
+    def _drain_changed(self, old: Drain | None, new: Drain | None) -> None:
+        key = key_of(old, new)
+        for target in {self._own_target(old), self._own_target(new), self._targets.get(key)}:
+            if target:
+                is_running = new is not None and self._own_target(new) == target and not new.spec.paused
+                self._failovers.set_running(target, is_running)
+                self._keep.add(key)
+
+    def _obstacle(self, target: Key) -> str:
+        drain = self._loop.store.at(DRAINS, key := drain_key(target))
+        if drain and self._own_target(drain) != target:
+            return f"a Drain that is not Moorage's has the name {key.name}"
+        refusal = self._loop.refusal(key)
+        return refusal.message if refusal else ""
+
+    def _keep_drain(self, key: Key) -> Write | None:
+        drain = self._loop.store.at(DRAINS, key)
+        target = self._own_target(drain) if drain else self._targets.get(key)
+        if target is None:
+            return None
+        order = self._failovers.orders.get(target)
+        if drain is None:
+            if self._loop.failure(key):
+                self._failovers.set_running(target, False)  # so that the family shows the refusal
+            return _creation(key, target, order) if order else None
+        if order is None and not self._mover.leaving[target] and not self._mover.starting_from(target):
+            return None if drain.deleting else writes.delete(drain)
+        spec = drain.spec
+        stored = _settings(DrainOrder(spec.max_in_flight, spec.settle_seconds, spec.selector)) | {"paused": spec.paused}
+        patch = changes(stored, _settings(order) | {"paused": False} if order else {"paused": True})
+        return writes.patch(drain, {"spec": patch}) if patch else None
+
+
+def _settings(order: DrainOrder) -> Json:
+    selector = None if order.selector is None else order.selector.as_json()
+    return {"maxInFlight": order.max_in_flight, "settleSeconds": order.settle_seconds, "selector": selector}
+
+
+def _creation(key: Key, target: Key, order: DrainOrder) -> Write:
+    """It has no owner, as it must outlive its target for as long as a move is in flight."""
+    named = present(kind=target.kind.name, namespace=target.namespace, name=target.name)
+    spec = {name: value for name, value in _settings(order).items() if value is not None}
+    head = {"apiVersion": DRAINS.api_version, "kind": DRAINS.name}
+    metadata = {"name": key.name, "labels": {FAILOVER_LABEL: "true"}}
+    return Write(Verb.CREATE, key, head | {"metadata": metadata, "spec": {"target": named, **spec}})

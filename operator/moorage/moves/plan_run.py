@@ -1,0 +1,176 @@
+"""One MovePlan under way: which of its moves is next, which are in flight, and which were skipped."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from moorage.engine.fit import NOT_FOUND
+from moorage.engine.placer import Shortfall
+from moorage.families.movable import Movable, Move, Tenancy
+from moorage.kube.index import Index
+from moorage.kube.objects import Key
+from moorage.moves.departures import group_of, is_one_group, party_of
+from moorage.moves.models import MovePlan, PlannedMove, Skipped
+from moorage.moves.mover import Departure, Mover
+
+_LONGEST_MESSAGE = 512
+"""A thousand of them must fit in the status."""
+
+
+class Step(NamedTuple):
+    demand: Key
+    source: Key
+    destination: Key
+
+
+def step_of(family: Movable, move: PlannedMove) -> Step:
+    def target(text: str) -> Key:
+        namespace, _, name = text.rpartition("/")
+        return family.target_kind.key(namespace or (move["namespace"] if family.target_kind.namespaced else ""), name)
+
+    return Step(family.demand_kind.key(move["namespace"], move["name"]), target(move["from"]), target(move["to"]))
+
+
+def departure_for(mover: Mover, step: Step, *, include_pinned: bool) -> Departure | str:
+    """Text says why the move could not start now."""
+    family, (demand, source, destination) = mover.family, step
+    holder = family.holder_key(demand)
+    tenancy = family.tenancy(holder) if holder else None
+    if tenancy is None:
+        return f"{demand} {'has no place' if mover.loop.store.version(demand) else 'does not exist'}"
+    if source not in tenancy.targets:
+        return f"it is not on {family.spell(source)}"
+    if destination in tenancy.targets:
+        return f"{family.spell(destination)}: in use"
+    party = party_of(family, tenancy, source, include_pinned=include_pinned)
+    if isinstance(party, str):
+        return party
+    outcome = mover.placer.assign(party.claim._replace(only=(destination,)))
+    if not isinstance(outcome, Shortfall):
+        return Departure(party.group, source, destination)
+    is_out_of_reach = outcome.main_cause == NOT_FOUND.code and mover.loop.store.version(destination)
+    return f"{family.spell(destination)}: not a candidate" if is_out_of_reach else outcome.message
+
+
+class PlanRun:
+    def __init__(self, mover: Mover, plan: MovePlan, report: Callable[[], None]) -> None:
+        self._mover, self._family, self._report = mover, mover.family, report
+        self.plan = plan
+        self.steps = [step_of(mover.family, it) for it in plan.spec.moves]
+        self.next: int = min(plan.status.get("next", 0), len(self.steps))
+        self.skipped: list[Skipped] = list(plan.status.get("skipped", ()))
+        self.flying: dict[Key, None] = {}
+        """The holders of its unfinished moves, followers included."""
+        self.waits_for = ""
+        """Why the next move does not start, if that is not the budget."""
+        self.is_over = False
+        self._positions: Index[Key, int] = Index()
+        for position, step in enumerate(self.steps):
+            self._positions.add(step.demand, position)
+
+    @property
+    def order(self) -> Any:
+        return True, self.plan.order
+
+    def resume(self) -> None:
+        """Finds the moves that an earlier process started."""
+        skipped = {it["index"] for it in self.skipped}
+        for position, step in enumerate(self.steps[: self.next]):
+            if position not in skipped and (tenancy := self._tenancy(step)) and self._has_started(step, tenancy):
+                self._take_over(step, tenancy)
+
+    def holder_changed(self, holder: Key) -> None:
+        tenancy = self._family.tenancy(holder)
+        step = self.steps[self.next] if self.next < len(self.steps) else None
+        if step and tenancy and tenancy.subject.key == step.demand and _is_step(tenancy.move, step):
+            self.next += 1  # at once, as the move may be over, or aborted, before the next look
+        if not tenancy or not self._is_ours(tenancy):
+            self.flying.pop(holder, None)
+        elif holder not in self.flying:
+            self.flying[holder] = None
+            self._mover.advance.add(holder)  # as its settleSeconds now apply
+
+    # For the mover
+
+    def next_departure(self) -> Departure | None:
+        self.waits_for = ""
+        self._report()
+        while not self.is_over and self.next < len(self.steps) and not self.plan.spec.paused:
+            step = self.steps[self.next]
+            tenancy = self._tenancy(step)
+            if tenancy and tenancy.holder.key in self._mover.starting:
+                return None
+            if tenancy and self._has_started(step, tenancy):
+                self.next += 1
+                self._take_over(step, tenancy)
+                continue
+            if tenancy and (why := self._reason_to_wait(tenancy)):
+                self.waits_for = why
+                return None
+            found = departure_for(self._mover, step, include_pinned=self.plan.spec.include_pinned)
+            if not isinstance(found, str):
+                fits_budget = not self.flying or len(self.flying) + len(found.group) <= self.plan.spec.max_in_flight
+                return found if fits_budget and self._is_recorded(step) else None
+            if self.flying:
+                self.waits_for = found
+                return None
+            self.skipped.append({"index": self.next, "message": found[:_LONGEST_MESSAGE]})
+            self.next += 1
+        return None
+
+    def started(self, holder: Key) -> None:
+        """It goes on only once the store shows the move, so that none can overtake one that fails."""
+
+    def lets_follow(self, follower: Tenancy, source: Key) -> bool:
+        if self.is_over or self._family.obstacle(follower, include_pinned=self.plan.spec.include_pinned):
+            return False
+        together = [*self.flying, follower.holder.key]
+        return len(together) <= self.plan.spec.max_in_flight or is_one_group(self._family, together)
+
+    def _reason_to_wait(self, tenancy: Tenancy) -> str:
+        if self._family.is_on_hold(tenancy):
+            return self._family.obstacle(tenancy, include_pinned=True)
+        key = tenancy.holder.key
+        if tenancy.move is None and self._family.is_in_transit(key) and not self._mover.loop.failure(key):
+            clearing = self._family.advance(tenancy, is_acknowledged=False, has_settled=False)
+            return "its last move is being cleared away" if clearing else ""
+        return ""
+
+    def _is_recorded(self, step: Step) -> bool:
+        """Whether a new process, which goes on from the stored status, would get this far without repeating a move."""
+        status = self.plan.status
+        unrecorded = range(status.get("next", 0), self.next)
+        is_repeated = any(position in unrecorded for position in self._positions[step.demand])
+        return not is_repeated and len(status.get("skipped", ())) == len(self.skipped)
+
+    def _tenancy(self, step: Step) -> Tenancy | None:
+        holder = self._family.holder_key(step.demand)
+        return self._family.tenancy(holder) if holder else None
+
+    def _has_started(self, step: Step, tenancy: Tenancy) -> bool:
+        return step.destination in tenancy.targets and step.source not in tenancy.targets
+
+    def _take_over(self, step: Step, tenancy: Tenancy) -> None:
+        """Counts a move that has begun, and brings along the followers that it has left behind."""
+        members = [tenancy]
+        for member in members:
+            self.holder_changed(member.holder.key)
+            followers = (it for key in self._family.followers(member.holder.key) if (it := self._family.tenancy(key)))
+            members += (it for it in followers if step.destination in it.targets and it.holder is not tenancy.holder)
+            if self._family.is_in_transit(member.holder.key):
+                left_behind = group_of(self._family, member, step.source)[1:]
+                self._mover.promise(left_behind, step.source, step.destination, self)
+
+    def _is_ours(self, tenancy: Tenancy) -> bool:
+        move, seen = tenancy.move, set()
+        member: Tenancy | None = tenancy
+        while move and member and member.holder.key not in seen:
+            positions = self._positions[member.subject.key]
+            if any(it < self.next and _is_step(move, self.steps[it]) for it in positions):
+                return True
+            seen.add(member.holder.key)
+            member = self._family.tenancy(member.leader) if member.leader else None
+        return False
+
+
+def _is_step(move: Move | None, step: Step) -> bool:
+    return move is not None and (move.source, move.destination) == (step.source, step.destination)

@@ -1,0 +1,84 @@
+"""Moves and arrivals that are tried on a reconciler's own ledger, and then taken back.
+
+Every answer is the engine's, so none can differ from the operator's. No object changes, so the demands that wait are
+not served meanwhile, and the reconciler must not run until all is rolled back.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+from moorage.engine.claims import Claim
+from moorage.engine.ledger import Account, room_on
+from moorage.engine.placer import Shortfall
+from moorage.engine.rules import Closure
+from moorage.families.placing import PlacingReconciler
+from moorage.kube.objects import Key
+from moorage.moves.departures import Party
+
+
+class Trial:
+    def __init__(self, family: PlacingReconciler) -> None:
+        self.family = family
+        self._moved: dict[Key, dict[Key, Key]] = {}
+        """By holder, where each of its copies has gone."""
+        self._undo: list[Callable[[], object]] = []
+
+    @property
+    def mark(self) -> int:
+        return len(self._undo)
+
+    def roll_back(self, mark: int = 0) -> None:
+        while len(self._undo) > mark:
+            self._undo.pop()()
+
+    @contextmanager
+    def for_a_moment(self) -> Iterator[None]:
+        mark = self.mark
+        try:
+            yield
+        finally:
+            self.roll_back(mark)
+
+    def close(self, target: Key, by: str) -> None:
+        """As a Drain of this name would."""
+        placer = self.family.placer
+        self._undo.append(partial(placer.close, target, placer.closure(target)))
+        placer.close(target, Closure(0, by))
+
+    def destination(self, party: Party, only: Key | None = None) -> Key | Shortfall:
+        """Where the operator would move them now, with their room on the source still held."""
+        claim = party.claim
+        if moved := self._moved.get(party.group[0].holder.key):
+            claim = claim._replace(holds=tuple(moved.get(it, it) for it in claim.holds))
+        outcome = self.family.placer.assign(claim._replace(only=(only,)) if only else claim)
+        return outcome if isinstance(outcome, Shortfall) else outcome[0]
+
+    def move(self, party: Party, source: Key, destination: Key) -> None:
+        """As a move that has finished. Each copy can be moved once."""
+        for holder in (it.holder.key for it in party.group):
+            room: Counter[Any] = Counter()
+            for account, amount in self.family.ledger.stored(holder).items():
+                is_moving = type(account) is Account and account.target == source
+                room[Account(destination, account.resource) if is_moving else account] += amount
+            room[destination] += room.pop(source, 0)
+            self._record(holder, dict(room))
+            self._moved.setdefault(holder, {})[source] = destination
+            self._undo.append(partial(self._moved[holder].pop, source))
+
+    def admit(self, claim: Claim) -> tuple[Key, ...] | Shortfall:
+        """Gives a claim its room, if it fits."""
+        outcome = self.family.placer.assign(claim)
+        if not isinstance(outcome, Shortfall):
+            counted_on = (*outcome, *[claim.quota.target] * claim.quota.copies) if claim.quota else outcome
+            room = room_on(counted_on, claim.size)
+            slots = {target: room[target] * claim.slots for target in counted_on}
+            self._record(object(), {account: amount for account, amount in (room | slots).items() if amount})
+        return outcome
+
+    def _record(self, holder: object, room: dict[Any, int]) -> None:
+        ledger = self.family.ledger
+        self._undo.append(partial(ledger.record, holder, ledger.stored(holder)))
+        ledger.record(holder, room)
