@@ -1,3 +1,4 @@
+from moorage.families.profiles.namespaced_model import NAMESPACED_PROFILES
 from moorage.families.profiles.profile_model import PROFILES
 from moorage.families.profiles.seed_model import SEEDS
 from moorage.families.profiles.shoot_model import SHOOTS
@@ -20,13 +21,23 @@ class Profiles(PlacingScenario):
     def set_up(self, rng):
         super().set_up(rng)
         self._set_profile(rng)
+        self._set_child(rng)
 
     def changes(self):
-        return [*super().changes(), self.change_profile, self.request_maintenance]
+        return [*super().changes(), self.change_profile, self.change_child, self.request_maintenance]
 
     def change_profile(self, rng):
         with self.world.changing_rules(rng):
             self.delete_any(rng, PROFILES) if rng.random() < 0.15 else self._set_profile(rng)
+
+    def change_child(self, rng):
+        with self.world.changing_rules(rng):
+            self.delete_any(rng, NAMESPACED_PROFILES) if rng.random() < 0.15 else self._set_child(rng)
+
+    def _set_child(self, rng):
+        extended = [{"version": "1.29.1", "expirationDate": format_time(self.world.now + rng.choice((50, 40_000)))}]
+        spec = {"parent": {"name": "cloud"}, "kubernetes": {"versions": extended}}
+        self.world.apply(NAMESPACED_PROFILES, NS, "ours", spec=spec)
 
     def _set_profile(self, rng):
         def offer(versions):
@@ -58,6 +69,8 @@ class Profiles(PlacingScenario):
             "provider": {"type": "aws", "workers": [{"name": "pool", "machine": {"type": "small"}}]},
             "kubernetes": {"version": rng.choice((None, "1.29", "1.29.1", "1.30.1"))},
         }
+        if rng.random() < 0.3:
+            spec["cloudProfile"] = {"kind": NAMESPACED_PROFILES.name, "name": "ours"}
         if not self.world.get(SHOOTS, NS, name := rng.choice(DEMANDS)):
             self.world.apply(SHOOTS, NS, name, spec=spec)
 
@@ -101,7 +114,13 @@ class Profiles(PlacingScenario):
         for seed in self.world.all(SEEDS):
             assert seed["status"]["shoots"] == self.loads()[name_of(seed)]
             assert bool(seed["metadata"].get("finalizers")) == bool(seed["status"]["shoots"])
-        for shoot in self.world.all(SHOOTS):
+        shoots, children = self.world.all(SHOOTS), self.world.all(NAMESPACED_PROFILES)
+        of_child = sum("cloudProfile" in shoot["spec"] for shoot in shoots)
+        for child in children:
+            assert child["status"]["shoots"] == of_child
+        for profile in self.world.all(PROFILES):
+            assert profile["status"]["shoots"] == len(shoots) - (0 if children else of_child)
+        for shoot in shoots:
             assert dig(shoot, "status", "pendingMaintenance") is None
             if accepted := dig(shoot, "status", "accepted"):
                 assert accepted["kubernetesVersion"] == shoot["spec"]["kubernetes"]["version"]
