@@ -135,6 +135,8 @@ def test_the_plan_for_the_gardener_samples():
 
     with_workers, without = plan["decisions"]
     assert with_workers["to"] == without["to"] == ["local"]
-    assert without["message"] == "placed on local; kubernetes.version=1.36.0"
+    placed, services = "placed on local; kubernetes.version=1.36.0", "networking.services=10.4.0.0/16"
+    assert without["message"] == f"{placed}, {services}"
     image = "provider.workers[0].machine.image"
-    assert with_workers["message"] == f"{without['message']}, {image}.name=local, {image}.version=1.0.0"
+    networks = f"networking.pods=10.3.0.0/16, {services}"
+    assert with_workers["message"] == f"{placed}, {networks}, {image}.name=local, {image}.version=1.0.0"
