@@ -7,6 +7,8 @@ from hypothesis import HealthCheck, Phase, settings
 from hypothesis.stateful import run_state_machine_as_test
 
 from moorage.engine.ledger import Ledger
+from moorage.engine.ranking import Ranking
+from tests.simulation.fleet import Fleet
 from tests.simulation.machine import Simulation
 from tests.simulation.peering import Peering
 from tests.simulation.profiles import Profiles
@@ -15,7 +17,7 @@ from tests.simulation.targets import Targets
 from tests.simulation.vreplicas import VReplicas
 
 SOAK = bool(os.environ.get("MOORAGE_SOAK"))
-SCENARIOS = (Spaces, Targets, Profiles, Peering, VReplicas)
+SCENARIOS = (Fleet, Spaces, Targets, Profiles, Peering, VReplicas)
 QUICK = settings(
     max_examples=30,
     stateful_step_count=25,
@@ -42,3 +44,9 @@ def test_a_ledger_that_forgets_writes_in_flight_is_caught(scenario, monkeypatch)
     monkeypatch.setattr(Ledger, "take", lambda self, holder, amounts: None)
     with pytest.raises(AssertionError, match=r"over its|is closed|above the share|from under its entries"):
         simulate(scenario, settings(QUICK, max_examples=3000))
+
+
+def test_a_fit_that_ignores_sizes_is_caught(monkeypatch):
+    monkeypatch.setattr(Ranking, "below", lambda self, key: 0)
+    with pytest.raises(AssertionError, match=r"'[cg]pu'\) to [0-9]+, over its limit"):
+        simulate(Fleet, settings(QUICK, max_examples=3000))

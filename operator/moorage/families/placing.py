@@ -12,7 +12,7 @@ from functools import partial
 from typing import Any, ClassVar
 
 from moorage.engine.claims import Claim, Constraint, Objections
-from moorage.engine.ledger import NOTHING
+from moorage.engine.ledger import NOTHING, Size, room_on
 from moorage.engine.placer import Placer
 from moorage.engine.rules import Survey, Way
 from moorage.engine.verdict import Cause, Verdict, by_count
@@ -42,7 +42,6 @@ class PlacingReconciler(Reconciler):
     target_kind: ClassVar[Kind[Any]]
     demand_kind: ClassVar[Kind[Any]]
     holder_kind: ClassVar[Kind[Any]]
-    decision_subresource: ClassVar[str] = ""
     ownerless: ClassVar[str] = "no demand owns it"
     """Why a holder without a demand cannot move."""
     mismatches: ClassVar[Collection[str]] = ()
@@ -73,6 +72,10 @@ class PlacingReconciler(Reconciler):
     def ask(self, demand: Any) -> Hashable:
         """The part of the demand's wishes that many demands share. `survey` is called once for each."""
 
+    def size(self, demand: Any) -> Size:
+        """What it takes of a target's `capacity`, besides a slot. It must not change once the demand is placed."""
+        return ()
+
     def particulars(self, demand: Any) -> Hashable:
         """All about the demand that `objections` reads, or None if it has none."""
         return None
@@ -82,10 +85,10 @@ class PlacingReconciler(Reconciler):
         return ()
 
     def claim(self, demand: Any) -> Claim:
-        """Override it to add a size, copies, a spread or constraints."""
+        """Override it to add constraints, or, together with `grant` and `holdings`, copies and a spread."""
         particulars = self.particulars(demand)
         objections = None if particulars is None else Objections(particulars, partial(self.objections, demand))
-        return Claim(self.scope_of(demand.key), self.ask(demand), objections=objections)
+        return Claim(self.scope_of(demand.key), self.ask(demand), objections=objections, size=self.size(demand))
 
     def claims(self, demand: Any) -> tuple[Claim, ...]:
         """Of a demand that waits. The first that fits is granted."""
@@ -140,15 +143,18 @@ class PlacingReconciler(Reconciler):
         """The fields of a holder's spec that name this target."""
 
     def holdings(self, holder: Any) -> Mapping[Any, int]:
-        """What the ledger counts for it. With a size, `room_on` builds this."""
-        return one_place_on(self.decision(holder), self.source(holder), self.left_by_hand(holder))
+        """What the ledger counts for it."""
+        return self._room_for(holder, self.decision(holder), self.source(holder), self.left_by_hand(holder))
 
     def place(self, demand: Any, target: Key) -> Write:
         return self.decide(demand, target)
 
     def grant(self, demand: Key, claim: Claim, targets: tuple[Key, ...]) -> Write:
         """The write of a decision. Override it in place of `place` for several copies."""
-        return self.place(self.store.at(self.demand_kind, demand), targets[0])
+        write = self.place(self.store.at(self.demand_kind, demand), targets[0])
+        if claim.size:
+            write.takes = room_on(targets, claim.size)
+        return write
 
     def holder_of(self, demand: Key) -> Any:
         return self.store.at(self.holder_kind, demand)
@@ -205,13 +211,13 @@ class PlacingReconciler(Reconciler):
             "metadata": {"annotations": {PLACED_ON: self.spell(target)}},
             "spec": self.decision_spec(target),
         }
-        return writes.patch(holder, merged(more, body) if more else body, takes=one_place_on(target))
+        return writes.patch(holder, merged(more, body) if more else body, takes=self._room_for(holder, target))
 
     def why_waiting(self, demand: Key) -> Condition | None:
         """`Scheduled` for a demand without a decision. None while one is on its way."""
         if shortfalls := self.scheduler.shortfalls(demand):
             return unschedulable(shortfalls[-1].message)
-        return self.refusal(self.decision_key(demand), subresource=self.decision_subresource)
+        return self.refusal(self.decision_key(demand))
 
     def problem(self, ways: Iterable[Way[Key]]) -> str:
         """Why none of these ways into one target is open."""
@@ -238,11 +244,17 @@ class PlacingReconciler(Reconciler):
         """Of what the ledger counts, the targets themselves."""
         return [it for it in accounts if type(it) is Key and it.kind is self.target_kind]
 
+    def _room_for(self, holder: Resource, *targets: Key | None) -> Mapping[Any, int]:
+        places = one_place_on(*targets)
+        is_sized = places and type(self).size is not PlacingReconciler.size
+        demand = self.demand_of(holder) if is_sized else None
+        return room_on(places, self.size(demand)) if demand else places
+
     # For the scheduler
 
     def entry(self, demand: Key) -> Entry | None:
         found, key = self.store.at(self.demand_kind, demand), self.decision_key(demand)
-        if found is None or self.ledger.taken(key) is not None or self.is_backing_off(key, self.decision_subresource):
+        if found is None or self.ledger.taken(key) is not None or self.is_backing_off(key):
             return None
         return Entry(self.order(found), self.claims(found)) if self.waits(found) else None
 

@@ -98,7 +98,7 @@ class Reconciler(ABC):
                 raise
             if write is None:
                 continue
-            if write.key in self.in_flight or self.is_backing_off(write.key, write.subresource):
+            if write.key in self.in_flight or self.is_backing_off(write.key, write.lane):
                 self.wait_for(write.key)
                 continue
             if write.only_rewords and not self._rewordings.admits(job, write):
@@ -209,9 +209,9 @@ class Reconciler(ABC):
         failure = self.failure(key, subresource)
         return failure is not None and failure.retry_at > self.now
 
-    def refusal(self, key: Key, type_: str = SCHEDULED, subresource: str = "") -> Condition | None:
+    def refusal(self, key: Key, type_: str = SCHEDULED) -> Condition | None:
         """The condition that says why a decision about this object cannot be stored."""
-        failure = self.failure(key, subresource)
+        failure = self.failure(key)
         if failure is None or (failure.outcome.result is Result.UNKNOWN and failure.attempts == 1):
             return None
         return conditions.false(type_, "WriteRefused", f"{key} could not be written: {failure.outcome.message}")
@@ -229,13 +229,13 @@ class Reconciler(ABC):
 
     def _note(self, write: Write, outcome: Outcome) -> None:
         failures = self._failures.pop(write.key, {})
-        earlier = failures.pop(write.subresource, None)
+        earlier = failures.pop(write.lane, None)
         # If the object is as it was, trying again at once would only spin.
         unchanged = self.store.version(write.key) == write.version or self.store.unreadable(write.key)
         if outcome.result is Result.REFUSED or (unchanged and outcome.result is not Result.STORED):
             attempts = earlier.attempts + 1 if earlier else 1
             retry_at = self.now + self.backoff(write, outcome, attempts)
-            failures[write.subresource] = Failure(outcome, attempts, retry_at)
+            failures[write.lane] = Failure(outcome, attempts, retry_at)
         if failures:
             self._failures[write.key] = failures
         self.pacer.answered(write.key)

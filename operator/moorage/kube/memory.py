@@ -62,6 +62,11 @@ class MemoryCluster:
         self.version += 1
         self._watcher(key.kind, merged(body, {"metadata": {"resourceVersion": str(self.version)}}), True)
         uid = body["metadata"]["uid"]
+        for owner in body["metadata"].get("ownerReferences") or ():
+            if siblings := self._children.get(owner.get("uid")):
+                siblings.pop(key, None)
+                if not siblings:
+                    del self._children[owner.get("uid")]
         for child in self._children.pop(uid, ()):
             owners = self.bodies[child]["metadata"].get("ownerReferences", ()) if child in self.bodies else ()
             if any(owner.get("uid") == uid for owner in owners):

@@ -47,8 +47,15 @@ class Write:
     """For a decision: the room that the object holds afterwards. A mere report has None."""
     notices: tuple[Notice, ...] = ()
     starts_move: bool = False
+    apart_from_reports: bool = False
+    """For a decision in a status: its failures do not hold up the report that tells of them."""
     only_rewords: bool = False
     """It changes nothing but the messages of conditions that are not True, so it can wait."""
+
+    @property
+    def lane(self) -> str:
+        """The writes to an object that back off together."""
+        return "" if self.apart_from_reports else self.subresource
 
     def __str__(self) -> str:
         return f"{self.verb} {self.key} {self.subresource}".rstrip()

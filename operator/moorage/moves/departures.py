@@ -1,5 +1,6 @@
 """Whether a demand may leave a target, with whom, and what it would claim elsewhere."""
 
+from collections import Counter
 from typing import NamedTuple
 
 from moorage.engine.claims import Claim
@@ -31,7 +32,10 @@ def party_of(family: Movable, tenancy: Tenancy, source: Key, *, include_pinned: 
         if obstacle := family.obstacle(follower, include_pinned=include_pinned):
             return f"its follower {follower.holder.key.name} cannot move: {obstacle}"
     claim = family.claim(tenancy, source)
-    return Party(group, claim._replace(slots=len(group)) if len(group) > 1 else claim)
+    if len(group) == 1:
+        return Party(group, claim)
+    size = sum((Counter(dict(family.claim(it, source).size)) for it in group), Counter[str]())
+    return Party(group, claim._replace(slots=len(group), size=tuple(sorted(size.items()))))
 
 
 def group_of(family: Movable, first: Tenancy, source: Key) -> list[Tenancy]:

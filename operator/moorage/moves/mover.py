@@ -87,7 +87,7 @@ class Mover:
     def promise(self, followers: list[Tenancy], source: Key, destination: Key, requester: Requester) -> None:
         for follower in followers:
             self._promises.append(Promise(follower.holder.key, source, destination, requester))
-            self.loop.ledger.take(self._promises[-1], room_on([destination]))
+            self.loop.ledger.take(self._promises[-1], room_on([destination], self.family.claim(follower, source).size))
             self._start.add(None)
 
     def starting_from(self, source: Key) -> list[Key]:

@@ -103,16 +103,18 @@ class PlanRun:
                 self.next += 1
                 self._take_over(step, tenancy)
                 continue
+            budget = self.plan.spec.max_in_flight - len(self.flying)
+            if budget <= 0:
+                return None
             if tenancy and (why := self._reason_to_wait(tenancy)):
                 self.waits_for = why
                 return None
             found = departure_for(self._mover, step, include_pinned=self.plan.spec.include_pinned)
-            if not isinstance(found, str):
-                fits_budget = not self.flying or len(self.flying) + len(found.group) <= self.plan.spec.max_in_flight
-                return found if fits_budget and self._is_recorded(step) else None
-            if self.flying:
-                self.waits_for = found
+            if self.flying and (isinstance(found, str) or len(found.group) > budget):
+                self.waits_for = found if isinstance(found, str) else "its followers would pass maxInFlight"
                 return None
+            if not isinstance(found, str):
+                return found if self._is_recorded(step) else None
             self.skipped.append({"index": self.next, "message": found[:_LONGEST_MESSAGE]})
             self.next += 1
         return None

@@ -151,6 +151,6 @@ class Controller:
         logger.warning(
             "A write failed", extra={"write": str(write), "outcome": outcome.result, "cause": outcome.message}
         )
-        failure = self._reconciler.failure(write.key, write.subresource)
+        failure = self._reconciler.failure(write.key, write.lane)
         if self._events and outcome.result is Result.REFUSED and failure and failure.attempts == 1:
             self._events.add(Notice(write.key, write.uid, "WriteRefused", outcome.message, warning=True))

@@ -69,8 +69,8 @@ class StatusMoves:
             return "its namespace has not been seen yet"
         if blocker := self._registry.blocker(placement, tenant):
             return f"{blocker.reason}: {blocker.message}"
-        refusal = family.refusal(placement.key, subresource="status")
-        return refusal.message if refusal and family.is_backing_off(placement.key, "status") else ""
+        refusal = family.refusal(placement.key)
+        return refusal.message if refusal and family.is_backing_off(placement.key) else ""
 
     def is_on_hold(self, tenancy: Tenancy) -> bool:
         placement = _placement(tenancy)

@@ -32,7 +32,7 @@ class PlacementStatus:
         """The write that makes it hold something else."""
         write = self._write(placement, held, *self._conditions(placement, held))
         assert write is not None, f"{placement.key} holds that already"
-        write.takes = held.room(placement)
+        write.takes, write.apart_from_reports = held.room(placement), True
         return write
 
     def _write(
@@ -59,7 +59,7 @@ class PlacementStatus:
         if blocker:
             return blocker
         if not (shortfalls := self._family.scheduler.shortfalls(placement.key)):
-            return self._family.refusal(placement.key, subresource="status")
+            return self._family.refusal(placement.key)
         shortfall = shortfalls[-1]
         if shortfall.main_cause == OVER_QUOTA:
             return conditions.false(SCHEDULED, "QuotaExceeded", shortfall.message)
@@ -85,5 +85,5 @@ class PlacementStatus:
         outcome = self._family.placer.assign(growth_claim(placement, held, wanted, quota))
         if isinstance(outcome, Shortfall):
             return outcome.message
-        refusal = self._family.refusal(placement.key, subresource="status")
+        refusal = self._family.refusal(placement.key)
         return refusal.message if refusal else ""

@@ -48,7 +48,6 @@ class FleetReconciler(PlacingReconciler):
     noun = "clusters"
     target_kind = CLUSTERS
     demand_kind = holder_kind = PLACEMENTS
-    decision_subresource = "status"
 
     def __init__(self, store: Store, settings: Settings) -> None:
         super().__init__(store, settings)

@@ -1,0 +1,172 @@
+"""A new family is one folder and one line: nothing else in the package needs to know of it."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import moorage
+
+FAMILY = '''
+"""Crates with a weight go onto barges."""
+
+from dataclasses import field
+
+from typing_extensions import TypedDict
+
+from moorage.engine.ledger import Account
+from moorage.engine.rules import Survey, Way
+from moorage.families.answers import Load
+from moorage.families.family import Family, Right, status_of
+from moorage.families.placing import PlacingReconciler
+from moorage.families.reconciler import key_of
+from moorage.kube import conditions, writes
+from moorage.kube.conditions import Conditions
+from moorage.kube.objects import AGE, Custom, Kind, Resource
+from moorage.kube.schema import model
+
+
+@model
+class Spec:
+    tons: int
+    barge: str | None = None
+
+
+class Status(TypedDict, total=False):
+    conditions: Conditions
+
+
+@model
+class Cargo(Resource):
+    spec: Spec
+    status: Status = field(default_factory=Status)
+
+
+BARGES = Kind("example.org/v1", "Barge", "barges", Cargo, namespaced=False, custom=Custom(columns=(AGE,)))
+CRATES = Kind("example.org/v1", "Crate", "crates", Cargo, custom=Custom(columns=(AGE,)))
+
+
+class Loader(PlacingReconciler):
+    noun, target_kind, demand_kind, holder_kind = "barges", BARGES, CRATES, CRATES
+
+    def __init__(self, store, settings):
+        super().__init__(store, settings)
+        self.watch(BARGES, lambda old, new: self.placer.reconsider(""))
+        self.watch(CRATES, lambda old, new: (self.recount(key_of(old, new)), self.revisit(key_of(old, new))))
+
+    def scope_of(self, target):
+        return ""
+
+    def waits(self, demand):
+        return not demand.spec.barge
+
+    def ask(self, demand):
+        return ""
+
+    def size(self, demand):
+        return (("tons", demand.spec.tons),)
+
+    def survey(self, ask):
+        barges = sorted(self.store.all(BARGES), key=lambda it: it.key.name)
+        return Survey([Way(it.key, capacity={"tons": it.spec.tons}) for it in barges])
+
+    def rank(self, way, load, all_limited):
+        return load
+
+    def standing(self, way, load, all_limited):
+        return f"{load} crates"
+
+    def decision(self, holder):
+        return BARGES.key("", holder.spec.barge) if holder.spec.barge else None
+
+    def decision_spec(self, target):
+        return {"barge": target.name}
+
+    def report_demand(self, key):
+        crate = self.store.at(CRATES, key)
+        scheduled = crate and (conditions.placed("aboard") if crate.spec.barge else self.why_waiting(key))
+        return scheduled and writes.set_status(crate, self.now, [scheduled])
+
+    def target_changed(self, target):
+        pass
+
+    def loads(self):
+        for it in self.store.all(BARGES):
+            yield Load(it.key, self.ledger.stored_load(Account(it.key, "tons")), it.spec.tons, resource="tons")
+
+
+FAMILY = Family(
+    name="barges",
+    main=BARGES,
+    demand=CRATES,
+    target=BARGES,
+    kinds=(BARGES, CRATES),
+    writes=(*status_of(CRATES), Right(CRATES, ("patch",))),
+    reconciler=Loader,
+)
+'''
+
+
+def cargo(kind, name, tons, barge=None):
+    on = {"annotations": {"moorage.dev/placed-on": barge}} if barge else {}
+    spec = {"tons": tons, "barge": barge}
+    return {"apiVersion": "example.org/v1", "kind": kind, "metadata": {"name": name, **on}, "spec": spec}
+
+
+@pytest.fixture(scope="module")
+def python(tmp_path_factory):
+    root = tmp_path_factory.mktemp("source")
+    package = shutil.copytree(Path(moorage.__file__).parent, root / "moorage")
+    (package / "families/barges").mkdir()
+    (package / "families/barges/__init__.py").write_text(FAMILY)
+    catalog, last = package / "catalog.py", '    _family("vreplicas"),\n'
+    catalog.write_text(catalog.read_text().replace(last, f'{last}    _family("barges"),\n'))
+
+    def run(*arguments, objects=()):
+        given = json.dumps({"apiVersion": "v1", "kind": "List", "items": objects})
+        environment = os.environ | {"PYTHONPATH": str(root)}
+        done = subprocess.run(
+            [sys.executable, *arguments], input=given, env=environment, capture_output=True, text=True
+        )
+        assert done.returncode == 0, done.stderr
+        return json.loads(done.stdout)
+
+    return run
+
+
+def planned(python, objects, *flags):
+    result = python("-m", "moorage", "plan", "-f", "-", "-o", "json", *flags, objects=objects)
+    return {it["name"]: (it["action"], *it["to"]) for it in result["decisions"]}, result
+
+
+def test_it_never_passes_a_capacity(python):
+    decisions, result = planned(python, [cargo("Barge", "a", 10), cargo("Crate", "p", 8), cargo("Crate", "q", 8)])
+    assert decisions == {"p": ("place", "a"), "q": ("wait",)}
+    assert result["decisions"][1]["message"] == "0/1 barges fit: 1 short of tons"
+
+
+@pytest.mark.parametrize("by_flag", [False, True])
+def test_its_targets_can_be_drained(python, by_flag):
+    drain = {"apiVersion": "moorage.dev/v1alpha1", "kind": "Drain", "metadata": {"name": "d"}}
+    drain["spec"] = {"target": {"kind": "Barge", "name": "a"}}
+    objects = [
+        cargo("Barge", "a", 20),
+        cargo("Barge", "b", 10),
+        cargo("Crate", "p", 8, "a"),
+        cargo("Crate", "q", 8, "a"),
+    ]
+    decisions, _ = planned(python, objects + [drain] * (not by_flag), *["--drain", "barge/a"] * by_flag)
+    assert decisions == {"p": ("move", "b"), "q": ("wait", "a")}
+
+
+def test_its_crds_and_rights_are_derived(python):
+    imports = "import json; from moorage.install import crds, rbac"
+    code = f"{imports}; print(json.dumps([*crds.definitions(), *rbac.manifests()]))"
+    made = {it["metadata"]["name"]: json.dumps(it) for it in reversed(python("-c", code))}
+    assert "crates.example.org" in made and "crates/status" in made["moorage-barges"]
+    assert "Barge" in made["drains.moorage.dev"]
+    assert "Crate" in made["moveplans.moorage.dev"] and "Crate" in made["placementexports.moorage.dev"]
