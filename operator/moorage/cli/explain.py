@@ -20,8 +20,9 @@ def explain(
 ) -> None:
     """Give every target's verdict on a demand, or show what is on a target."""
     from moorage.cli.question import Question
-    from moorage.cli.views import data
+    from moorage.cli.views.data import print_data
     from moorage.cli.views.explanation import show_explanation
+    from moorage.cli.views.explanation_data import of_explanation
     from moorage.cli.views.screen import Screen
     from moorage.offline import explanation
     from moorage.offline.references import parse_reference
@@ -43,6 +44,6 @@ def explain(
         key = question.find(snapshot, reference, anywhere=all_namespaces)
         result = explanation.explain(question.forecast(snapshot), key)
     if output:
-        data.print_data(data.of_explanation(result, full=full), output)
+        print_data(of_explanation(result, full=full), output)
     else:
         Screen(fold=not full).show(show_explanation, result)
