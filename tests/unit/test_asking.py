@@ -214,7 +214,7 @@ def test_long_lists_are_folded_and_the_summary_comes_last(tmp_path):
 
     lines = moorage("plan", "-f", path).stdout.splitlines()
 
-    assert len(lines) < 60
+    assert len(lines) < 70
     assert lines[-1] == "Plan: 300 to place, 200 waiting."
     assert "  ... and 280 more (--full, or -o json)" in lines
     assert moorage("plan", "-f", path, "--full").stdout.count("default/s") == 500

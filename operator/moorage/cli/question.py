@@ -14,6 +14,7 @@ from moorage.cli.options import LANDSCAPER_NAMESPACE
 from moorage.families.answers import Note
 from moorage.families.family import Family
 from moorage.families.reconciler import Settings
+from moorage.kube.builtin import NAMESPACES
 from moorage.kube.objects import Key, Kind
 from moorage.offline import notes
 from moorage.offline.forecast import Forecast
@@ -92,13 +93,15 @@ class Question:
         refuse([*reader.broken, *reader.slips, *refusals])
         snapshot.skipped += reader.skipped
         snapshot.notes_on_skipped = on_skipped
-        if self.files and not (snapshot.applied if snapshot.is_live else snapshot.stored):
+        if self.files and not any(
+            _matters(key.kind) for key in (snapshot.applied if snapshot.is_live else snapshot.stored)
+        ):
             self._warn("the files hold no object that matters to Moorage")
             snapshot.notes.append(notes.NO_OBJECTS)
         return snapshot
 
     def notice_empty_namespace(self, snapshot: Snapshot) -> None:
-        if not any(key.namespace == self.namespace for key in snapshot.all_keys()):
+        if not any(key.namespace == self.namespace and _matters(key.kind) for key in snapshot.all_keys()):
             self._warn(f"nothing that matters to Moorage is in the namespace {self.namespace}; check -n")
 
     def _warn(self, message: str) -> None:
@@ -132,6 +135,11 @@ class Question:
             return Credentials(self.kubeconfig, self.context)
         except NoCredentials as error:
             fail(str(error))
+
+
+def _matters(kind: Kind[Any]) -> bool:
+    """Namespaces and other projects' objects are in any repository, so they do not show that it is the right one."""
+    return kind is not NAMESPACES and all(kind not in family.foreign_kinds for family in FAMILIES)
 
 
 def _parse_time(text: str) -> float:

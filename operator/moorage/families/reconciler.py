@@ -8,7 +8,7 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 from moorage.engine.ledger import Ledger
 from moorage.engine.verdict import Verdict
@@ -53,6 +53,9 @@ def key_of(old: Resource | None, new: Resource | None) -> Key:
 
 
 class Reconciler(ABC):
+    waiting_reasons: ClassVar[Collection[str]] = ("Unschedulable",)
+    """The reasons of `Scheduled` which mean that a demand waits."""
+
     def __init__(self, store: Store, settings: Settings) -> None:
         self.store = store
         self.settings = settings

@@ -1,13 +1,14 @@
 """What `status` shows: the stored loads, what has no place and why, and the Drains."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from moorage.families.answers import Load, Note
 from moorage.kube.objects import Key
 from moorage.offline import drains
 from moorage.offline.drains import Progress
+from moorage.offline.findings import Finding, FindingType, in_order, of_decisions, of_the_unserved
 from moorage.offline.forecast import Forecast
 from moorage.offline.plan import Action, all_loads, by_name, decide, policy_problems
 from moorage.offline.refusals import Refusals
@@ -27,6 +28,7 @@ class Overview:
     waiting: list[Waiting]
     drains: list[Progress]
     notes: list[Note]
+    findings: list[Finding] = field(default_factory=list)
 
 
 def overview(forecast: Forecast, namespace: str | None) -> Overview:
@@ -37,9 +39,11 @@ def overview(forecast: Forecast, namespace: str | None) -> Overview:
     loads = [load for load in all_loads(forecast) if is_shown(load.target)]
     progress = [it for it in drains.stored_drains(forecast) if is_shown(it.target)]
     stored = {key: it.whereabouts(key) for it in forecast.reconcilers.values() for key in it.demands() if is_shown(key)}
-    refusals = Refusals(forecast)
+    found, refusals = list(of_decisions(forecast)), Refusals(forecast)
     forecast.run(acknowledge_moves=False, refusal=refusals.outcome)
 
+    found += of_the_unserved(forecast)
+    unserved = {it.subject for it in found if it.type in (FindingType.WAITING, FindingType.INVALID)}
     by_cause: defaultdict[str, list[Key]] = defaultdict(list)
     placed = 0
     for reconciler in forecast.reconcilers.values():
@@ -53,7 +57,10 @@ def overview(forecast: Forecast, namespace: str | None) -> Overview:
                 # Without the demand's own name, those that are refused for one cause form one group.
                 cause = decision.message.replace(f"{key} could not", "it could not", 1)
                 by_cause[("invalid: " if decision.action is Action.INVALID else "") + cause].append(key)
+                if key in refusals.of_demands and key not in unserved:
+                    found.append(Finding(FindingType.WAITING, key, cause))
     waiting = sorted((Waiting(*pair) for pair in by_cause.items()), key=lambda it: -len(it.demands))
     told = {key for group in waiting for key in group.demands if key in refusals.of_demands}
     refused = [note for key, note in refusals.notes() if is_shown(key) and key not in told]
-    return Overview(loads, placed, waiting, progress, [*refused, *forecast.notes(), *policy_problems(forecast)])
+    notes = [*refused, *forecast.notes(), *policy_problems(forecast)]
+    return Overview(loads, placed, waiting, progress, notes, in_order(it for it in found if is_shown(it.subject)))

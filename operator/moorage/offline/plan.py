@@ -1,11 +1,12 @@
 """A plan: the difference between the objects as they are stored and as the operator would leave them."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import Any, NamedTuple
 
 from moorage.families.answers import NOWHERE, Later, Load, Note, Whereabouts
+from moorage.families.findings import Finding, FindingType, policy_kinds, trouble_of
 from moorage.families.placing import PlacingReconciler
 from moorage.families.reconciler import Reconciler
 from moorage.kube import conditions
@@ -13,12 +14,15 @@ from moorage.kube.conditions import READY
 from moorage.kube.faults import listed
 from moorage.kube.objects import Key
 from moorage.kube.plain import Json
+from moorage.kube.units import readable, respelt
 from moorage.moves.models import DRAINS
 from moorage.offline import drains, notes
 from moorage.offline.edits import SpecEdits
 from moorage.offline.errors import Unanswerable
+from moorage.offline.findings import compared, findings, in_order
 from moorage.offline.forecast import Forecast
 from moorage.offline.refusals import WRITE_REFUSED, Refusals
+from moorage.offline.relocations import Relocations
 
 _PROBLEMS_OF_MOVES = {READY: ("TargetNotFound", "TooLarge")}
 """As `OfflineHooks.problems`, for Drains and exports."""
@@ -45,6 +49,19 @@ class Decision(NamedTuple):
 class Shift(NamedTuple):
     before: int
     load: Load
+    earlier: Load | None = None
+    """The load before the change, where that is known."""
+    is_added: bool = False
+    """Whether the change brings the target."""
+
+    @property
+    def load_before(self) -> Load:
+        return self.earlier or self.load._replace(used=self.before)
+
+    @property
+    def has_changed(self) -> bool:
+        before, after = self.load_before, self.load
+        return self.is_added or (before.used, before.limit) != (after.used, after.limit)
 
 
 @dataclass(frozen=True)
@@ -55,10 +72,17 @@ class Plan:
     notes: list[Note]
     displaced: frozenset[Key] = frozenset()
     """What was on the targets that the plan drains or does without."""
+    findings: list[Finding] = field(default_factory=list)
+    is_compared: bool = False
+    """Whether the findings say which are new."""
 
     @property
     def leaves_trouble(self) -> bool:
         return any(decision.action in (Action.WAIT, Action.INVALID) for decision in self.decisions)
+
+    def compared_with(self, present: Iterable[Finding]) -> "Plan":
+        """`present` are the findings of a plan without the change."""
+        return replace(self, findings=compared(self.findings, present), is_compared=True)
 
     def within(self, namespace: str) -> "Plan":
         """The part about one namespace. Demands on a drained or lost target are kept, whatever their namespace."""
@@ -70,7 +94,9 @@ class Plan:
         ]
         later = [it for it in self.later if it.subject.namespace == namespace]
         kept = [it for it in self.notes if it.namespace in shown]
-        return replace(self, decisions=decisions, targets=targets, later=later, notes=kept)
+        about = self.displaced | {it.load.target for it in targets}
+        found = [it for it in self.findings if it.subject.namespace in shown or it.subject in about]
+        return replace(self, decisions=decisions, targets=targets, later=later, notes=kept, findings=found)
 
 
 def by_name(key: Key) -> tuple[str, str, str]:
@@ -79,12 +105,12 @@ def by_name(key: Key) -> tuple[str, str, str]:
 
 def make_plan(forecast: Forecast, without: Collection[Key] = (), new_drains: Collection[Json] = ()) -> Plan:
     was = {key: it.whereabouts(key) for it in forecast.reconcilers.values() for key in it.demands()}
-    loads = {(load.target, load.resource): load.used for load in all_loads(forecast)}
+    loads = {(load.target, load.resource): load for load in all_loads(forecast)}
     emptied = [*without, *(drains.target_of(DRAINS.read(drain)) for drain in new_drains)]
     displaced = set(_residents(forecast, emptied))
     forecast.apply(without, new_drains)
     displaced.update(_residents(forecast, emptied))
-    spec_edits = SpecEdits(forecast)
+    spec_edits, relocations = SpecEdits(forecast), Relocations(forecast, was)
     _require_targets(forecast, new_drains)
     on_fields = [it for pair in forecast.cluster.bodies.items() for it in notes.on_object(*pair, forecast.reconcilers)]
     on_fields += forecast.snapshot.notes_on_skipped
@@ -93,8 +119,10 @@ def make_plan(forecast: Forecast, without: Collection[Key] = (), new_drains: Col
     on_outcome = [it for reconciler in forecast.reconcilers.values() for it in reconciler.notes(was)]
 
     edits = spec_edits.in_words()
-    obstacles = {it.demand: f"cannot leave {target.name}: {it.message}" for target, it in drains.blocked(forecast)}
-    decisions = list(_about_policies(forecast, edits))
+    shifts = list(_shifts(loads, all_loads(forecast)))
+    found = _with_former_limits(in_order([*findings(forecast), *relocations.findings()]), shifts)
+    obstacles = {it.subject: it.message for it in found if it.type is FindingType.BLOCKED}
+    decisions = list(_about_policies(forecast, found, edits))
     for reconciler in forecast.reconcilers.values():
         for key in reconciler.demands():
             before = was.pop(key, NOWHERE)
@@ -108,7 +136,7 @@ def make_plan(forecast: Forecast, without: Collection[Key] = (), new_drains: Col
     later = [it for reconciler in forecast.reconcilers.values() for it in reconciler.later()]
     return Plan(
         decisions,
-        [Shift(loads.get((load.target, load.resource), 0), load) for load in all_loads(forecast)],
+        shifts,
         sorted(later, key=lambda it: (it.time, by_name(it.subject))),
         [
             *forecast.notes(),
@@ -120,7 +148,37 @@ def make_plan(forecast: Forecast, without: Collection[Key] = (), new_drains: Col
             *forecast.snapshot.notes_on_skipped,
         ],
         frozenset(displaced),
+        found,
     )
+
+
+def _shifts(before: Mapping[tuple[Key, str], Load], after: Iterable[Load]) -> Iterator[Shift]:
+    existing = {target for target, _ in before}
+    for load in after:
+        if load.target in existing:
+            # A target has none of a resource that it does not list.
+            earlier = before.get((load.target, load.resource)) or load._replace(used=0, limit=0)
+            yield Shift(earlier.used, load, earlier)
+        else:
+            yield Shift(0, load, is_added=True)
+
+
+def _with_former_limits(found: list[Finding], shifts: Iterable[Shift]) -> list[Finding]:
+    former = {(it.load.target, it.load.resource): it.load_before.limit for it in shifts if _is_lowered(it)}
+
+    def told(finding: Finding) -> Finding:
+        message = finding.message
+        for resource in (name for name, _ in finding.excess if (finding.subject, name) in former):
+            limit, which = former[finding.subject, resource], f"{resource} limit".strip()
+            message += f"; it had no {which}" if limit is None else f"; the {which} was {readable(limit, resource)}"
+        return finding._replace(message=message)
+
+    return [told(it) if it.excess else it for it in found]
+
+
+def _is_lowered(shift: Shift) -> bool:
+    before, after = shift.load_before.limit, shift.load.limit
+    return after is not None and (before is None or before > after)
 
 
 def _left_behind(forecast: Forecast, without: Iterable[Key]) -> Iterator[Note]:
@@ -154,12 +212,15 @@ def decide(
     message = scheduled.message if scheduled else ""
     if refusal and not (scheduled and (scheduled.status == "True" or scheduled.reason == "Invalid")):
         return Decision(key, Action.WAIT, before, after, refusal)
-    if scheduled and scheduled.reason in ("Invalid", "Unschedulable") and not _is_leaving(reconciler, key):
-        return Decision(key, Action.INVALID if scheduled.reason == "Invalid" else Action.WAIT, before, after, message)
+    if trouble := trouble_of(reconciler, key):
+        action = Action.INVALID if trouble.type is FindingType.INVALID else Action.WAIT
+        return Decision(key, action, before, after, trouble.message)
     if obstacle:
         return Decision(key, Action.WAIT, before, after, obstacle)
     if before == after:
         return Decision(key, Action.UPDATE, before, after, edits) if edits else None
+    if before.targets and after.targets and before.size != after.size:
+        edits = ", ".join(filter(None, (*_resized(before.size or {}, after.size or {}), edits)))
     if edits:
         message += f"; {edits}"
     if not before.targets:
@@ -180,21 +241,18 @@ def policy_problems(forecast: Forecast) -> Iterator[Note]:
                 yield Note(f"{key.kind.name} {found.get('reason')}", f"{key}: {found.get('message')}")
 
 
-def _about_policies(forecast: Forecast, edits: Mapping[Key, str]) -> Iterator[Decision]:
-    for key, status in _policies(forecast):
-        if (ready := conditions.find(status, READY)) and ready.get("reason") == "Invalid":
-            yield Decision(key, Action.INVALID, NOWHERE, NOWHERE, ready.get("message", ""))
+def _about_policies(forecast: Forecast, found: Iterable[Finding], edits: Mapping[Key, str]) -> Iterator[Decision]:
+    kinds = policy_kinds(forecast.reconcilers)
+    for it in found:
+        if it.type is FindingType.INVALID and it.subject.kind in kinds:
+            yield Decision(it.subject, Action.INVALID, NOWHERE, NOWHERE, it.message)
     for key, message in edits.items():
         if message and any(key.kind in family.builtin_kinds for family in forecast.reconcilers):
             yield Decision(key, Action.UPDATE, NOWHERE, NOWHERE, message)
 
 
 def _policies(forecast: Forecast) -> Iterator[tuple[Key, Mapping[str, Any]]]:
-    families = forecast.reconcilers
-    kinds = dict.fromkeys(
-        it for family in families for it in (*family.kinds, *family.optional_kinds, *family.shared_kinds)
-    )
-    for kind in (it for it in kinds if it.has_status and all(it is not family.demand for family in families)):
+    for kind in policy_kinds(forecast.reconcilers):
         for resource in sorted(forecast.store.all(kind), key=lambda it: by_name(it.key)):
             yield resource.key, resource.status
 
@@ -206,10 +264,10 @@ def _require_targets(forecast: Forecast, new_drains: Iterable[Json]) -> None:
             raise Unanswerable(f"there is no {target}, and nothing is placed on it; check the name and -n")
 
 
-def _is_leaving(reconciler: Reconciler, key: Key) -> bool:
-    """Nothing is decided about a demand that is being deleted, so its last condition may be out of date."""
-    demand = reconciler.store.at(key.kind, key)
-    return isinstance(reconciler, PlacingReconciler) and demand is not None and demand.deleting
+def _resized(old: Mapping[str, str], new: Mapping[str, str]) -> Iterator[str]:
+    for name in sorted({*old, *new}):
+        if old.get(name) != new.get(name):
+            yield f"{name} {respelt(old.get(name, '0'), name)} -> {respelt(new.get(name, '0'), name)}"
 
 
 def _loses(old: Mapping[str, int | str], new: Mapping[str, int | str]) -> bool:

@@ -11,13 +11,14 @@ import yaml
 
 from moorage.cli.options import Format
 from moorage.families.answers import Later, Load
+from moorage.families.findings import Finding
 from moorage.kube.objects import Key
 from moorage.kube.plain import Json
 from moorage.kube.times import format_time
 from moorage.offline.drains import Progress
 from moorage.offline.notes import as_lines
 from moorage.offline.overview import Overview
-from moorage.offline.plan import Decision, Plan
+from moorage.offline.plan import Decision, Plan, Shift
 
 # JSON lets these controls stand unescaped, and some terminals act on them.
 _CONTROLS = re.compile(rb"\x7f|\xc2[\x80-\x9f]|\xe2\x80[\xa8-\xae]|\xe2\x81[\xa6-\xa9]")
@@ -36,8 +37,9 @@ def print_data(data: Json, output: Format, *, is_one_of_many: bool = False) -> N
 
 def of_plan(plan: Plan, skipped: Counter[str], *, full: bool) -> Json:
     return {
+        "findings": of_findings(plan.findings),
         "decisions": [_decision(it) for it in plan.decisions],
-        "targets": [_load(it.load, before=_bounded(it.before), after=_bounded(it.load.used)) for it in plan.targets],
+        "targets": of_shifts(plan.targets, with_limit_before=plan.is_compared),
         "later": _later(plan.later),
         "notes": as_lines(plan.notes, cut_short=not full),
         "skipped": dict(skipped),
@@ -46,12 +48,29 @@ def of_plan(plan: Plan, skipped: Counter[str], *, full: bool) -> Json:
 
 def of_overview(overview: Overview, *, full: bool) -> Json:
     return {
+        "findings": of_findings(overview.findings),
         "targets": [_stored_load(load) for load in overview.loads],
         "placed": overview.placed,
         "waiting": [{"cause": it.cause, "demands": [_named(key) for key in it.demands]} for it in overview.waiting],
         "drains": [_drain(it) for it in overview.drains],
         "notes": as_lines(overview.notes, cut_short=not full),
     }
+
+
+def of_findings(findings: Iterable[Finding]) -> list[Json]:
+    return [
+        {"type": it.type.value, **_named(it.subject), "message": it.message}
+        | ({} if it.is_new is None else {"new": it.is_new})
+        for it in findings
+    ]
+
+
+def of_shifts(shifts: Iterable[Shift], *, with_limit_before: bool = False) -> list[Json]:
+    return [
+        _load(it.load, before=_bounded(it.before), after=_bounded(it.load.used))
+        | ({"limitBefore": None if it.is_added else _bounded(it.load_before.limit)} if with_limit_before else {})
+        for it in shifts
+    ]
 
 
 def _named(key: Key) -> Json:
@@ -71,6 +90,8 @@ def _decision(decision: Decision) -> Json:
     }
     if before.amounts or after.amounts:
         data["amounts"] = {"from": dict(before.amounts or {}), "to": dict(after.amounts or {})}
+    if before.size or after.size:
+        data["size"] = {"from": dict(before.size or {}), "to": dict(after.size or {})}
     return data
 
 

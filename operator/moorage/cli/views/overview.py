@@ -1,34 +1,57 @@
 """What `status` prints for people."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
-from moorage.cli.views.plan import show_groups
+from moorage.cli.views.findings import named_by, show_findings, show_groups, tally
 from moorage.cli.views.screen import Row, Screen, text, usage
+from moorage.cli.views.targets import amounts, fullest, is_sized, lines_of, share
 from moorage.cli.views.words import counted, skipped_kinds, target_name
 from moorage.families.answers import Load
+from moorage.families.findings import FindingType
+from moorage.kube.objects import Key
 from moorage.offline.drains import Progress
 from moorage.offline.overview import Overview
 
+_COUNTED_AS_WAITING = FindingType.WAITING, FindingType.INVALID
+
 
 def show_overview(screen: Screen, overview: Overview, skipped: Counter[str]) -> None:
+    show_findings(screen, overview.findings)
+    named = named_by(overview.findings)
     for kind in dict.fromkeys(load.target.kind for load in overview.loads):
-        loads = [load for load in overview.loads if load.target.kind is kind]
         screen.heading(kind.name)
-        if screen.would_fold(loads):
-            loads.sort(key=lambda it: (it.problem in ("", "full"), -it.used / it.limit if it.limit else 0))
-        screen.table(
-            loads, lambda it: (f"{it.target.qualified_name} {it.resource}".rstrip(), *_state(screen, it)), numbers=(2,)
-        )
-    if overview.waiting:
-        screen.heading("Waiting", "bold yellow")
-        show_groups(screen, overview.waiting)
+        _show_loads(screen, [load for load in overview.loads if load.target.kind is kind], named)
+    queued = [(cause, rest) for cause, keys in overview.waiting if (rest := [it for it in keys if it not in named])]
+    if queued:
+        screen.heading("Queued")
+        show_groups(screen, queued)
     show_drains(screen, overview.drains)
     screen.notes(overview.notes, last=skipped_kinds(skipped))
-    waiting = sum(len(group.demands) for group in overview.waiting)
+    waiting = {key for group in overview.waiting for key in group.demands}
+    others = (it for it in overview.findings if it.subject not in waiting or it.type not in _COUNTED_AS_WAITING)
     targets = counted(len({load.target for load in overview.loads}), "target")
-    drains = f", {counted(len(overview.drains), 'Drain')}" if overview.drains else ""
-    screen.heading(f"{targets}, {overview.placed:,} placed, {waiting:,} waiting{drains}.")
+    drains = [counted(len(overview.drains), "Drain")] if overview.drains else []
+    parts = targets, f"{overview.placed:,} placed", f"{len(waiting):,} waiting", *tally(others), *drains
+    screen.heading(f"{', '.join(parts)}.")
+
+
+def _show_loads(screen: Screen, loads: list[Load], named: Collection[Key]) -> None:
+    def urgency(line: list[Load]) -> tuple[bool, bool, float]:
+        load = fullest(line)
+        return load.target not in named, load.problem in ("", "full"), -load.used / load.limit if load.limit else 0
+
+    def row(line: list[Load]) -> Row:
+        load = fullest(line)
+        if not is_sized(load):
+            return f"{load.target.qualified_name} {load.resource}".rstrip(), *_state(screen, load)
+        health = text(load.problem, "yellow") if load.problem else "open"
+        return load.target.qualified_name, _state(screen, load)[0], share(line), amounts(line), health
+
+    lines = lines_of(loads)
+    if screen.would_fold(lines):
+        lines.sort(key=urgency)
+    screen.table(lines, row, numbers=(2,), keep=sum(line[0].target in named for line in lines))
 
 
 def load_row(screen: Screen, load: Load) -> Row:

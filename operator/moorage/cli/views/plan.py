@@ -3,51 +3,52 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
-from moorage.cli.views.screen import Row, Screen, text, usage
-from moorage.cli.views.words import amount, skipped_kinds, target_name, where
+from moorage.cli.views.findings import named_by, show_findings, show_groups, tally
+from moorage.cli.views.screen import Screen
+from moorage.cli.views.targets import show_shifts
+from moorage.cli.views.words import skipped_kinds, where
 from moorage.families.answers import Later
+from moorage.families.findings import Finding, FindingType
 from moorage.kube.objects import Key
 from moorage.kube.times import format_time
-from moorage.offline.plan import Action, Decision, Plan, Shift
+from moorage.offline.plan import Action, Decision, Plan
 
-_SECTIONS = {
-    Action.PLACE: ("To place", "green"),
-    Action.MOVE: ("To move", "cyan"),
-    Action.UPDATE: ("To update", "cyan"),
-    Action.WAIT: ("Waiting", "yellow"),
-    Action.INVALID: ("Invalid", "red"),
-}
+_SECTIONS = {Action.MOVE: "cyan", Action.PLACE: "green", Action.UPDATE: "cyan"}
+"""Those that wait or are invalid are among the findings."""
 
 
 def show_plan(screen: Screen, plan: Plan, skipped: Counter[str]) -> None:
-    summary = []
-    for action, (title, colour) in _SECTIONS.items():
+    show_findings(screen, _besides_moves(plan))
+    for action, colour in _SECTIONS.items():
         if decisions := [it for it in plan.decisions if it.action is action]:
-            screen.heading(title, f"bold {colour}")
-            summary.append(f"{len(decisions):,} {title.lower()}")
-            if action in (Action.WAIT, Action.INVALID):
-                by_message: defaultdict[str, list[Key]] = defaultdict(list)
-                for decision in decisions:
-                    by_message[decision.message].append(decision.subject)
-                show_groups(screen, sorted(by_message.items(), key=lambda group: -len(group[1])))
+            screen.heading(f"To {action}", f"bold {colour}")
+            if action is Action.MOVE and screen.would_fold(decisions):
+                _show_routes(screen, decisions)
             else:
                 screen.table(decisions, lambda it: (str(it.subject), change(it)))
-    if plan.targets:
-        screen.heading("Targets")
-        changed_first = sorted(plan.targets, key=lambda it: it.before == it.load.used)
-        headers = "NAME", "BEFORE", "AFTER", "", ""
-        screen.table(changed_first, lambda it: _shift(screen, it), *headers, numbers=(1, 2))
+    show_shifts(screen, plan.targets, named_by(plan.findings))
     show_later(screen, plan.later)
     screen.notes(plan.notes, last=skipped_kinds(skipped))
-    screen.heading(f"Plan: {', '.join(summary) or 'no changes'}.")
+    screen.heading(summary(plan))
 
 
-def show_groups(screen: Screen, groups: Sequence[tuple[str, list[Key]]]) -> None:
-    def show(group: tuple[str, list[Key]]) -> None:
-        screen.line(screen.names(group[1]), indent=2)
-        screen.line(group[0], indent=4)
+def summary(plan: Plan) -> str:
+    counts = Counter(it.action for it in plan.decisions)
+    actions = [f"{counts[it]:,} to {it}" for it in Action if it in _SECTIONS and counts[it]]
+    return f"Plan: {', '.join([*actions, *tally(_besides_moves(plan))]) or 'no changes'}."
 
-    screen.each(groups, show)
+
+def _besides_moves(plan: Plan) -> list[Finding]:
+    """The findings, but for the moves that the decisions show."""
+    moves = {it.subject for it in plan.decisions if it.action is Action.MOVE}
+    return [it for it in plan.findings if it.type is not FindingType.MOVED or it.subject not in moves]
+
+
+def _show_routes(screen: Screen, moves: Sequence[Decision]) -> None:
+    routes: defaultdict[str, list[Key]] = defaultdict(list)
+    for move in moves:
+        routes[change(move)].append(move.subject)
+    show_groups(screen, sorted(routes.items(), key=lambda group: -len(group[1])))
 
 
 def show_later(screen: Screen, later: Sequence[Later]) -> None:
@@ -60,11 +61,7 @@ def change(decision: Decision) -> str:
     before, after = decision.before, decision.after
     if before == after:
         return decision.message
+    if before.targets == after.targets and before.size != after.size:
+        return f"{decision.edits}, on {where(after)}"
     arrow = f"{where(before)} -> {where(after)}" if before.targets else f"-> {where(after)}"
     return f"{arrow}, with {decision.edits}" if decision.edits else arrow
-
-
-def _shift(screen: Screen, shift: Shift) -> Row:
-    load = shift.load
-    before = amount(shift.before, load.resource)
-    return target_name(load), before, usage(load), screen.bar(load), text(load.problem, "yellow")

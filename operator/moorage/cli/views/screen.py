@@ -74,14 +74,17 @@ class Screen:
             for line in lines:
                 self.line(line, indent=2)
 
-    def each(self, items: Sequence[T], show: Callable[[T], None]) -> None:
-        for item in (shown := self._folded(items)):
+    def each(self, items: Sequence[T], show: Callable[[T], None], *, keep: int = 0) -> None:
+        """The first `keep` items are never folded."""
+        for item in (shown := self._folded(items, keep)):
             show(item)
         self._tell_of_rest(len(items) - len(shown))
 
-    def table(self, items: Sequence[T], row: Callable[[T], Row], *headers: str, numbers: Iterable[int] = ()) -> None:
+    def table(
+        self, items: Sequence[T], row: Callable[[T], Row], *headers: str, numbers: Iterable[int] = (), keep: int = 0
+    ) -> None:
         """Columns that are empty throughout are left out. `numbers` are the indexes of those that align right."""
-        rows = [[text(cell) for cell in row(item)] for item in self._folded(items)]
+        rows = [[text(cell) for cell in row(item)] for item in self._folded(items, keep)]
         used = [index for index, cells in enumerate(zip(*rows, strict=True)) if any(cells)]
         widths = [max(cells[index].cell_len for cells in rows) for index in used]
         if len(used) > 1 and widths[0] > self._console.width // 2 and sum(widths) + 2 * len(used) > self._console.width:
@@ -135,8 +138,8 @@ class Screen:
             self.line(name, indent=2)
             self.line(Text("  ").join(labelled), indent=4)
 
-    def _folded(self, items: Sequence[T]) -> Sequence[T]:
-        return items[:_MOST_ROWS] if self.would_fold(items) else items
+    def _folded(self, items: Sequence[T], keep: int) -> Sequence[T]:
+        return items[: max(keep, _MOST_ROWS)] if self.would_fold(items) else items
 
     def _tell_of_rest(self, count: int) -> None:
         if count:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from moorage.families.answers import Load, Whereabouts
 from moorage.kube.faults import listed
-from moorage.kube.quantities import is_in_bytes, spell_units
+from moorage.kube.units import readable
 
 
 def counted(count: int, noun: str) -> str:
@@ -19,12 +19,7 @@ def skipped_kinds(skipped: Counter[str]) -> Iterator[str]:
 
 
 def amount(units: int | None, resource: str) -> str:
-    if units is None:
-        return "-"
-    if is_in_bytes(resource) and units >= 2**20:
-        power = min((units.bit_length() - 1) // 10, 5)
-        return f"{units / 1024**power:.4g}{'KMGTP'[power - 1]}i"
-    return spell_units(resource, units) if resource else f"{units:,}"
+    return "-" if units is None else readable(units, resource)
 
 
 def target_name(load: Load) -> str:

@@ -18,4 +18,4 @@ def _of_unknown_health(reconciler: FleetReconciler) -> Iterator[Note]:
         yield Note("profiles", f"Closed, as the input lacks their ClusterProfiles: {listed(names)}.")
 
 
-OFFLINE = OfflineHooks(caveats=_of_unknown_health, problems={SCHEDULABLE: ("FleetNotFound", "Invalid")})
+OFFLINE = OfflineHooks(caveats=_of_unknown_health, problems={SCHEDULABLE: ("FleetNotFound",)})

@@ -48,6 +48,7 @@ class FleetReconciler(PlacingReconciler):
     noun = "clusters"
     target_kind = CLUSTERS
     demand_kind = holder_kind = PLACEMENTS
+    waiting_reasons = ("Unschedulable", "QuotaExceeded", "FleetNotFound", "NotAllowed", "FleetPaused")
 
     def __init__(self, store: Store, settings: Settings) -> None:
         super().__init__(store, settings)

@@ -39,6 +39,7 @@ class ProfilesReconciler(PlacingReconciler):
     noun = "seeds"
     target_kind = SEEDS
     demand_kind = holder_kind = SHOOTS
+    mismatches = seeds.MISMATCHES
 
     def __init__(self, store: Store, settings: Settings) -> None:
         super().__init__(store, settings)

@@ -39,10 +39,12 @@ _REASONS = {
     "draining": "Draining",
     "full": "Full",
 }
-_ORDER = (
-    *("deleting", "invisible", "not ready", "stopped", "not selected", "wrong provider", "wrong region"),
-    *("too few zones", "wrong zone", "unrestricted", "wrong domain", "tainted", "overlapping"),
+MISMATCHES = (
+    *("not selected", "wrong provider", "wrong region"),
+    *("too few zones", "wrong zone", "unrestricted", "wrong domain"),
 )
+"""The causes which mean that a Seed lacks what the Shoot asks for."""
+_ORDER = ("deleting", "invisible", "not ready", "stopped", *MISMATCHES, "tainted", "overlapping")
 _STAGES = {code: stage for stage, code in enumerate(_ORDER, 1)}
 _LAST_RESORT = 1 << 32
 """Added to the distance of a Seed that prefers other zones."""

@@ -1,0 +1,142 @@
+"""What is wrong with a fleet, as far as one reconciler's present state shows it. Nothing here changes that state."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from enum import StrEnum
+from typing import Any, NamedTuple
+
+from moorage.families.answers import Load
+from moorage.families.family import Family
+from moorage.families.placing import PlacingReconciler
+from moorage.families.reconciler import Reconciler
+from moorage.kube import conditions
+from moorage.kube.conditions import READY, SCHEDULABLE
+from moorage.kube.objects import Key, Kind
+from moorage.kube.store import Store
+from moorage.kube.units import readable
+
+
+class FindingType(StrEnum):
+    """In the order in which they are shown."""
+
+    REASSIGNED = "reassigned"
+    UNHEALTHY = "unhealthy"
+    OVER_LIMIT = "over-limit"
+    MISPLACED = "misplaced"
+    INVALID = "invalid"
+    BLOCKED = "blocked"
+    WAITING = "waiting"
+    MOVED = "moved"
+
+
+class Finding(NamedTuple):
+    """An object has at most one of each type."""
+
+    type: FindingType
+    subject: Key
+    message: str
+    targets: tuple[Key, ...] = ()
+    """Those that a demand's finding is about."""
+    excess: tuple[tuple[str, int], ...] = ()
+    """Of `over-limit`: by how much, for each resource."""
+    is_new: bool | None = None
+    """Whether the change brings it. None where there is no present to compare with."""
+
+
+def findings_of(reconciler: Reconciler) -> Iterator[Finding]:
+    """Its `waiting` and `invalid` demands, and its `stored_findings`. This takes a step for each demand."""
+    yield from unserved(reconciler)
+    yield from stored_findings(reconciler)
+
+
+def stored_findings(reconciler: Reconciler) -> Iterator[Finding]:
+    """`over-limit`, `unhealthy` and `misplaced`, which follow from the stored decisions alone."""
+    noun = reconciler.demand_kind.name if isinstance(reconciler, PlacingReconciler) else ""
+    yield from _over_limit(reconciler.loads(), noun)
+    if isinstance(reconciler, PlacingReconciler):
+        yield from _unhealthy(reconciler)
+        yield from _misplaced(reconciler)
+
+
+def unserved(reconciler: Reconciler) -> Iterator[Finding]:
+    return filter(None, (trouble_of(reconciler, demand) for demand in reconciler.demands()))
+
+
+def trouble_of(reconciler: Reconciler, demand: Key) -> Finding | None:
+    """Why the demand is invalid, or lacks some of what it asks for."""
+    scheduled = reconciler.scheduled(demand)
+    if scheduled and scheduled.reason == "Invalid":
+        type_, message = FindingType.INVALID, scheduled.message
+    elif scheduled and scheduled.reason in reconciler.waiting_reasons:
+        type_, message = FindingType.WAITING, scheduled.message
+    elif unmet := reconciler.unmet(demand):
+        type_, message = FindingType.WAITING, unmet
+    else:
+        return None
+    return None if _is_leaving(reconciler, demand) else Finding(type_, demand, message)
+
+
+def policy_kinds(families: Iterable[Family]) -> list[Kind[Any]]:
+    """The kinds that have a status and are no demands. Families share some, and each comes once."""
+    families = list(families)
+    kinds = (it for family in families for it in (*family.kinds, *family.optional_kinds, *family.shared_kinds))
+    return [it for it in dict.fromkeys(kinds) if it.has_status and all(it is not each.demand for each in families)]
+
+
+def invalid_policies(store: Store, families: Iterable[Family]) -> Iterator[Finding]:
+    for policy in (it for kind in policy_kinds(families) for it in store.all(kind)):
+        stored = (conditions.find(policy.status, type_) for type_ in (READY, SCHEDULABLE))
+        if invalid := next((it for it in stored if it and it.get("reason") == "Invalid"), None):
+            yield Finding(FindingType.INVALID, policy.key, invalid.get("message", ""))
+
+
+def _over_limit(loads: Iterable[Load], noun: str) -> Iterator[Finding]:
+    over: defaultdict[Key, list[tuple[Load, int]]] = defaultdict(list)
+    for load in loads:
+        if load.limit is not None and load.used > load.limit:
+            over[load.target].append((load, load.used - load.limit))
+    for target, found in over.items():
+        parts = []
+        for load, excess in found:
+            used, limit, more = (readable(it, load.resource) for it in (load.used, load.used - excess, excess))
+            held = f"{used} {load.resource}" if load.resource else _counted(load.used, noun) if noun else used
+            parts.append(f"{held}, which is {more} over its limit of {limit}")
+        excesses = tuple((load.resource, excess) for load, excess in found)
+        yield Finding(FindingType.OVER_LIMIT, target, f"it holds {', and '.join(parts)}", excess=excesses)
+
+
+def _unhealthy(family: PlacingReconciler) -> Iterator[Finding]:
+    held = (family.ledger.stored(holder.key) for holder in family.store.all(family.holder_kind))
+    for target, count in Counter(it for accounts in held for it in family.targets_among(accounts)).items():
+        if not family.is_reachable(target):
+            message = f"{_illness(family.store, target)}, and still holds {_counted(count, family.demand_kind.name)}"
+            yield Finding(FindingType.UNHEALTHY, target, message)
+
+
+def _illness(store: Store, key: Key) -> str:
+    target = store.at(key.kind, key)
+    if target is None:
+        return "it cannot be read" if store.unreadable(key) else "it is gone"
+    if target.deleting:
+        return "it is being deleted"
+    stored = getattr(target, "status", {}).get("conditions", ())
+    failing = (it for it in stored if it["status"] != "True" and it["type"] != SCHEDULABLE)
+    causes = (f"{it['type']} is {it['status']}" + (f": {it['reason']}" if it.get("reason") else "") for it in failing)
+    return f"it is not ready ({'; '.join(causes) or 'its health is not known yet'})"
+
+
+def _misplaced(family: PlacingReconciler) -> Iterator[Finding]:
+    for demand in family.demands():
+        if (found := family.misplacements(demand)) and not _is_leaving(family, demand):
+            message = "; ".join(f"{family.spell(target)} does not suit it: {why}" for target, why in found)
+            yield Finding(FindingType.MISPLACED, demand, message, tuple(target for target, _ in found))
+
+
+def _is_leaving(reconciler: Reconciler, key: Key) -> bool:
+    """Nothing is decided about a demand that is being deleted, so its last condition may be out of date."""
+    demand = reconciler.store.at(key.kind, key)
+    return isinstance(reconciler, PlacingReconciler) and demand is not None and demand.deleting
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

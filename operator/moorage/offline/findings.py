@@ -1,0 +1,54 @@
+"""What is wrong with the fleet of a forecast, and which of that a change brings."""
+
+from collections.abc import Iterable, Iterator
+
+from moorage.families.findings import Finding, FindingType, invalid_policies, stored_findings, unserved
+from moorage.kube.objects import Key
+from moorage.offline import drains
+from moorage.offline.forecast import Forecast
+
+__all__ = ["Finding", "FindingType", "compared", "findings", "in_order", "of_decisions", "of_the_unserved"]
+
+_RANKS = {type_: rank for rank, type_ in enumerate(FindingType)}
+
+
+def findings(forecast: Forecast) -> list[Finding]:
+    """Of the state that the reconcilers now describe. Only a plan adds `moved` and `reassigned`."""
+    return in_order([*of_decisions(forecast), *of_the_unserved(forecast)])
+
+
+def of_decisions(forecast: Forecast) -> Iterator[Finding]:
+    """`over-limit`, `unhealthy` and `misplaced`."""
+    for reconciler in forecast.reconcilers.values():
+        yield from stored_findings(reconciler)
+
+
+def of_the_unserved(forecast: Forecast) -> Iterator[Finding]:
+    """`waiting`, `invalid` and `blocked`. They rest on conditions, so the forecast must have run."""
+    yield from invalid_policies(forecast.store, forecast.reconcilers)
+    for reconciler in forecast.reconcilers.values():
+        yield from unserved(reconciler)
+    blocked: dict[Key, Finding] = {}
+    for target, (demand, why) in drains.blocked(forecast):
+        other, message = blocked.get(demand), f"cannot leave {target.name}: {why}"
+        if other is None:
+            blocked[demand] = Finding(FindingType.BLOCKED, demand, message, (target,))
+        elif target not in other.targets:
+            blocked[demand] = other._replace(message=f"{other.message}; {message}", targets=(*other.targets, target))
+    yield from blocked.values()
+
+
+def in_order(found: Iterable[Finding]) -> list[Finding]:
+    return sorted(found, key=lambda it: (_RANKS[it.type], it.subject.kind.name, it.subject.namespace, it.subject.name))
+
+
+def compared(found: Iterable[Finding], present: Iterable[Finding]) -> list[Finding]:
+    """Marks as new each that the present lacks, and each `over-limit` that grows."""
+    # By name, as each forecast makes its own Kind for an adopted CRD.
+    known = {(it.type, str(it.subject)): dict(it.excess) for it in present}
+
+    def is_new(finding: Finding) -> bool:
+        before = known.get((finding.type, str(finding.subject)))
+        return before is None or any(excess > before.get(resource, 0) for resource, excess in finding.excess)
+
+    return [it._replace(is_new=is_new(it)) for it in found]
