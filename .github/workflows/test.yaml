@@ -10,14 +10,20 @@ permissions:
 
 jobs:
   sandbox:
+    name: ${{ matrix.part }}
     runs-on: ubuntu-24.04
-    timeout-minutes: 60
+    timeout-minutes: 20
+    strategy:
+      fail-fast: false
+      matrix:
+        # The other parts of .ci/run read files from beside the checkout, which a runner does not have.
+        part: [lint, test, demo, chaos]
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
           python-version: "3.11"
-      - run: .ci/run
+      - run: .ci/run ${{ matrix.part }}
 
   kind:
     runs-on: ubuntu-24.04
