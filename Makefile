@@ -10,7 +10,7 @@ BIN := $(abspath $(VENV))/bin
 INSTALLED := $(VENV)/.installed
 export PATH := $(BIN):$(PATH)
 
-.PHONY: help venv demo test lint manifests image deploy undeploy e2e-kind soak chaos bench pins
+.PHONY: help venv demo test test-full lint manifests image deploy undeploy e2e-kind soak chaos bench pins
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  make %-10s %s\n", $$1, $$2}' Makefile
@@ -27,6 +27,9 @@ demo: venv ## Show each family at work, on a throwaway cluster
 
 test: venv ## Run the unit and end-to-end tests in JOBS processes; ARGS go to pytest
 	"$(BIN)/pytest" --numprocesses $(JOBS) --dist loadfile --no-loadscope-reorder $(ARGS)
+
+test-full: ## The same, with the largest tests at their full size, as CI runs them
+	MOORAGE_FULL=1 $(MAKE) test
 
 lint: venv ## Check style, types, layers and the generated manifests
 	"$(BIN)/ruff" check .

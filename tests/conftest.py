@@ -25,13 +25,27 @@ from tests.support.operators import Operators
 from tests.support.planes import QuickSandbox
 from tests.support.recorder import Recorder
 
-_LONGEST_FILES = ("test_install", "test_sandbox", "test_bursts", "test_large_export", "test_probing", "test_simulation")
+_LONGEST_FILES = (
+    "test_install",
+    "test_sandbox",
+    "test_bursts",
+    "test_large_export",
+    "test_plan_parity",
+    "test_simulation",
+)
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("moorage")
     group.addoption("--context", help="test this throwaway cluster, where Moorage runs, instead of a sandbox")
     group.addoption("--kubeconfig", help="the file that has --context (default: as for kubectl)")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_cmdline_main(config: pytest.Config):
+    if config.getoption("--context"):
+        config.option.numprocesses = 0  # tests that share a cluster must take turns
+    return (yield)
 
 
 def pytest_configure(config: pytest.Config) -> None:

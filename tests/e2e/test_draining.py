@@ -1,15 +1,17 @@
-"""A cluster of 200 Spaces is drained while the operator is killed twice."""
+"""A cluster full of Spaces is drained while the operator is killed twice."""
 
 import json
 
 from tests.support import fleet, promises
 from tests.support.client import manifest
 from tests.support.promises import MOVING_FROM, decision, moving_from, places_taken
+from tests.support.sizes import FULL
 from tests.support.waiting import eventually
 
-TENANTS = [f"tenant-{number:03}" for number in range(200)]
+SCALE = 5 if FULL else 1
+TENANTS = [f"tenant-{number:03}" for number in range(40 * SCALE)]
 BUDGET = 5
-DESTINATIONS = {"north": 30, "south": 70, "west": 105}
+DESTINATIONS = {"north": 6 * SCALE, "south": 14 * SCALE, "west": 21 * SCALE}
 
 
 class Provisioner:
@@ -68,7 +70,7 @@ def test_every_space_moves_once_to_where_the_plan_said(api, cluster, operators, 
 
     api.create(fleet.drain(api, "old", maxInFlight=BUDGET))
     provisioner = Provisioner(api)
-    for arrivals in (60, 140):
+    for arrivals in (12 * SCALE, 28 * SCALE):
         provisioner.work_until(arrivals)
         operators.kill()  # just as it answers the last acknowledgements
         operators.forget_leases()

@@ -34,9 +34,13 @@ class Reusable(QuickPlane):
         for service in api.list("APIService"):
             if service["spec"].get("service"):
                 api.delete("APIService", service["metadata"]["name"])
+        # The namespaces stay, empty, since deleting one takes over 5 seconds.
         for stored in api.list("Namespace"):
             if (name := stored["metadata"]["name"]) == NAMESPACE or name.startswith("example-"):
-                api.own("Namespace", name)
+                api.empty(name)
+        for kind in {it["kind"] for it in bundle.installation() if "namespace" in it["metadata"]} | {"Lease"}:
+            for stored in api.list(kind, NAMESPACE):
+                api.delete(kind, stored["metadata"]["name"], NAMESPACE)
         for definition in api.list("CustomResourceDefinition"):
             api.own("CustomResourceDefinition", definition["metadata"]["name"])
             if definition["spec"]["scope"] == "Cluster" and api.serves(kind := definition["spec"]["names"]["kind"]):
@@ -46,7 +50,7 @@ class Reusable(QuickPlane):
             if shipped["kind"] in ("ClusterRole", "ClusterRoleBinding"):
                 api.own(shipped["kind"], shipped["metadata"]["name"])
         api.clean_up()
-        eventually(lambda: all(it["status"]["phase"] == "Active" for it in api.list("Namespace")))
+        eventually(lambda: not api.list("Pod", NAMESPACE))
         shutil.rmtree(self.directory / "kubectl-cache", ignore_errors=True)
 
 
@@ -182,7 +186,7 @@ def test_an_unknown_family_is_refused(installed: Cluster):
 def test_a_family_works_alone_with_only_its_own_crds_and_rights(plane: ControlPlane, declared: Family):
     cluster = Cluster.of(plane)
     api, family = cluster.client(), declared.name
-    own = {kind.name for kind in (*declared.kinds, *declared.shared_kinds)}
+    own = {kind.name for kind in (*declared.kinds, *declared.optional_kinds, *declared.shared_kinds)}
 
     cluster.run(*INSTALL, "deploy", "--image=example.com/moorage:1", family)
 
@@ -196,38 +200,6 @@ def test_a_family_works_alone_with_only_its_own_crds_and_rights(plane: ControlPl
     with operating(plane):
         cluster.kubectl("apply", "-f", f"deploy/examples/{family}.yaml")
         api.wait_for(demand["kind"], demand["metadata"]["name"], "Scheduled", f"example-{family}")
-
-
-def test_another_projects_crd_is_neither_overwritten_nor_deleted(plane: ControlPlane):
-    cluster = Cluster.of(plane)
-    api, name = cluster.client(), CRDS["Space"]["metadata"]["name"]
-    api.create(CRDS["Space"] | {"metadata": {"name": name}})
-
-    refused = cluster.run(*INSTALL, "deploy", check=False)
-
-    assert refused.returncode == 1
-    [line] = refused.stderr.splitlines()
-    assert name in line
-    assert line.endswith("without spaces")
-    assert installed_kinds(api) == {"Space"}
-    assert not api.find("Namespace", NAMESPACE)
-
-    cluster.run(*INSTALL, "deploy", "peering")
-    cluster.run(*INSTALL, "undeploy", "--delete-crds")
-
-    assert installed_kinds(api) == {"Space"}
-
-
-def test_a_group_that_another_api_server_has_is_refused(plane: ControlPlane):
-    service = {"service": {"namespace": "default", "name": "absent"}, "groupPriorityMinimum": 1, "versionPriority": 1}
-    gardener = {"group": "core.gardener.cloud", "version": "v1beta1", **service}
-    plane.api.create(manifest("APIService", "v1beta1.core.gardener.cloud", gardener))
-
-    refused = Cluster.of(plane).run(*INSTALL, "deploy", check=False)
-
-    assert refused.returncode == 1
-    assert refused.stderr.endswith("without profiles\n")
-    assert plane.api.list("CustomResourceDefinition") == []
 
 
 def test_uninstalling_leaves_nothing_stuck(plane: ControlPlane):
@@ -256,6 +228,39 @@ def test_uninstalling_leaves_nothing_stuck(plane: ControlPlane):
     left = cluster.kubectl("get", "crd,namespace,clusterrole,clusterrolebinding", "-o", "name").stdout
     assert "moorage" not in left
     assert installed_kinds(api) == set()
+
+
+def test_another_projects_crd_is_neither_overwritten_nor_deleted(plane: ControlPlane):
+    cluster = Cluster.of(plane)
+    api, name = cluster.client(), CRDS["Space"]["metadata"]["name"]
+    api.create(CRDS["Space"] | {"metadata": {"name": name}})
+    cluster.kubectl("delete", "namespace", NAMESPACE, "--ignore-not-found")
+
+    refused = cluster.run(*INSTALL, "deploy", check=False)
+
+    assert refused.returncode == 1
+    [line] = refused.stderr.splitlines()
+    assert name in line
+    assert line.endswith("without spaces")
+    assert installed_kinds(api) == {"Space"}
+    assert not api.find("Namespace", NAMESPACE)
+
+    cluster.run(*INSTALL, "deploy", "peering")
+    cluster.run(*INSTALL, "undeploy", "--delete-crds")
+
+    assert installed_kinds(api) == {"Space"}
+
+
+def test_a_group_that_another_api_server_has_is_refused(plane: ControlPlane):
+    service = {"service": {"namespace": "default", "name": "absent"}, "groupPriorityMinimum": 1, "versionPriority": 1}
+    gardener = {"group": "core.gardener.cloud", "version": "v1beta1", **service}
+    plane.api.create(manifest("APIService", "v1beta1.core.gardener.cloud", gardener))
+
+    refused = Cluster.of(plane).run(*INSTALL, "deploy", check=False)
+
+    assert refused.returncode == 1
+    assert refused.stderr.endswith("without profiles\n")
+    assert plane.api.list("CustomResourceDefinition") == []
 
 
 def test_undeploying_frees_a_plain_delete_that_hangs(plane: ControlPlane):

@@ -8,6 +8,7 @@ import pytest
 from moorage.kube.plain import dig
 from tests.support import fleet
 from tests.support.client import condition, manifest
+from tests.support.sizes import FULL
 from tests.support.waiting import eventually
 
 DEMANDS = ("Space", "LandscaperDeployment", "Shoot", "ResourceRequest", "Placeable")
@@ -112,7 +113,7 @@ def planned_decisions(plan):
         yield (it["kind"], it["name"]), (it["to"], amounts, it["message"] if is_in_trouble else None)
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(3 if FULL else 1))
 def test_the_operator_does_what_the_plan_said(seed, api, cluster, operators):
     chance = random.Random(seed)
     operators.stop()

@@ -54,9 +54,13 @@ def dripping(request):
 
 
 def endless(request):
+    """Past the limit on a reply it only drips, as a flood would starve the other servers in this process."""
     request.wfile.write(b'HTTP/1.1 200 OK\r\n\r\n{"items": [')
-    while True:
+    for _ in range(9 * 16):
         request.wfile.write(b" " * 2**16)
+    while True:
+        request.wfile.write(b" ")
+        time.sleep(0.5)
 
 
 def when_ready(answer):

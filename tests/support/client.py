@@ -103,13 +103,14 @@ class Client(Api):
                 if name != only_empty:
                     with suppress(ApiError):
                         self.delete("Namespace", name)
-                self._empty(name)  # its controller would begin only 5 s later
+                self.empty(name)  # its controller would begin only 5 s later
         for kind, name in reversed(self._owned):
             if kind != "Namespace":
                 self._remove(kind, name)
         self._owned.clear()
 
-    def _empty(self, namespace: str) -> None:
+    def empty(self, namespace: str) -> None:
+        """Removes all from it that bears on a decision."""
         kinds = [*(kind.name for kind in CUSTOM_KINDS if kind.namespaced), "StatefulSet", "Pod"]
         # Until none is found, as an owner that is still there brings its child back.
         while kinds := [kind for kind in kinds if self._delete_all(kind, namespace)]:

@@ -69,6 +69,10 @@ def test_by_default_a_standby_leads_within_17_seconds_of_a_crash_and_2_of_a_rele
     assert run_in_no_time(seconds_to_take_over(released=True), lease_module) <= 2
 
 
+def test_by_default_a_silent_watch_is_given_up_after_35_seconds():
+    assert DEFAULT.silence_seconds == 35
+
+
 @for_all_timings
 @pytest.mark.parametrize("standbys", [DEFAULT, TIGHTEST], ids=["default", "tightest"])
 @pytest.mark.parametrize("deleted", [False, True], ids=["kept", "deleted"])

@@ -6,12 +6,14 @@ from concurrent.futures import ThreadPoolExecutor
 from tests.support import fleet, promises
 from tests.support.client import condition, manifest
 from tests.support.promises import amounts_offered, places_taken, total, vreplicas_held
+from tests.support.sizes import FULL
 from tests.support.waiting import eventually
 
-DEMANDS, PLACES = 600, 400
+SCALE = 5 if FULL else 1
+DEMANDS, PLACES = 120 * SCALE, 80 * SCALE
 # Uneven, so that some targets fill before the kill and others after it.
-LIMITS = {"tiny": 10, "small": 40, "large": 150, "huge": 200}
-POD_LIMITS = {f"pool-{ordinal}": 100 for ordinal in range(4)}
+LIMITS = {"tiny": 2 * SCALE, "small": 8 * SCALE, "large": 30 * SCALE, "huge": 40 * SCALE}
+POD_LIMITS = {f"pool-{ordinal}": PLACES // 4 for ordinal in range(4)}
 SHARE = {"cpu": 400, "memory": 400 * 2**30, "pods": 400}
 VREPLICAS_EACH, PEERS = 6, 24
 LOAD_OF = {
@@ -30,7 +32,7 @@ def open_targets(api):
         fleet.open_cluster(api, name, limit)
         api.create(fleet.target_config(name, limit))
         fleet.open_seed(api, name, api.namespace, limit)
-    fleet.open_pool(api, "pool", pods=4, pod_capacity=100)
+    fleet.open_pool(api, "pool", pods=4, pod_capacity=PLACES // 4)
 
 
 def demands(profile, numbers):
@@ -57,12 +59,12 @@ def test_no_limit_is_passed_and_nothing_moves_when_the_operator_is_killed_mid_bu
 
     # Fewer than the places come before the kill, so on any machine it falls in the middle.
     with ThreadPoolExecutor(1) as background:
-        api.create_all(demands(api.namespace, range(200)))
-        under_way = background.submit(api.create_all, demands(api.namespace, range(200, 390)))
+        api.create_all(demands(api.namespace, range(40 * SCALE)))
+        under_way = background.submit(api.create_all, demands(api.namespace, range(40 * SCALE, 78 * SCALE)))
         for kind in LOAD_OF:
             eventually(lambda kind=kind: has_placed(api, kind))
         operators.kill()
-        the_rest = background.submit(api.create_all, demands(api.namespace, range(390, DEMANDS)))
+        the_rest = background.submit(api.create_all, demands(api.namespace, range(78 * SCALE, DEMANDS)))
         operators.forget_leases()
         operators.restart()
         under_way.result()
