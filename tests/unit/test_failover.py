@@ -117,6 +117,15 @@ def test_a_drain_of_that_name_without_the_label_is_left_alone_and_named(rig):
     assert move_of(rig) == "a>b"
 
 
+def test_a_later_cordon_halts_a_failover_and_the_fleet_says_so(rig):
+    set_health(rig, "a", "False", 60)
+    rig.settle()
+    cordon = {"target": {"kind": "FleetCluster", "name": "a"}, "paused": True}
+    rig.put(DRAINS, "cordon", cordon, creationTimestamp="2031-06-01T00:00:00Z")
+    arrive(rig, "p", "b")
+    assert move_of(rig, "q") == "" and "the newer Drain cordon applies" in rig.message(FLEETS, "default", "Failover")
+
+
 def test_a_refused_drain_shows_on_the_fleet(rig):
     rig.intercept = lambda write: DENIED if write.key.kind is DRAINS else None
     set_health(rig, "a", "False", 60)

@@ -104,7 +104,7 @@ class Failovers:
         self._on_running = on_running
         self.on_order: Callable[[Key], None] = lambda target: None
         self.obstacle: Callable[[Key], str] = lambda target: ""
-        """Why a Drain that was ordered does not run."""
+        """Why a Drain that was ordered does not exist, or does not apply."""
 
     def order(self, target: Key, order: DrainOrder | None) -> None:
         if self.orders.get(target) != order:

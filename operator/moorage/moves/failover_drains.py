@@ -56,16 +56,20 @@ class FailoverDrains:
 
     def _drain_changed(self, old: Drain | None, new: Drain | None) -> None:
         key = key_of(old, new)
-        for target in {self._own_target(old), self._own_target(new), self._targets.get(key)}:
-            if target:
-                is_running = new is not None and self._own_target(new) == target and not new.spec.paused
-                self._failovers.set_running(target, is_running)
-                self._keep.add(key)
+        # Any Drain of a lost target matters, as a newer one takes the place of the failover's.
+        for target in {self._drains.target_of(old), self._drains.target_of(new), self._targets.get(key)}:
+            if target and (target in self._failovers.orders or key == drain_key(target)):
+                own = self._loop.store.at(DRAINS, drain_key(target))
+                self._failovers.set_running(target, bool(own and self._own_target(own) and not own.spec.paused))
+                self._keep.add(drain_key(target))
 
     def _obstacle(self, target: Key) -> str:
         drain = self._loop.store.at(DRAINS, key := drain_key(target))
         if drain and self._own_target(drain) != target:
             return f"a Drain that is not Moorage's has the name {key.name}"
+        evacuation = self._drains.evacuations.get(target)
+        if drain and evacuation and evacuation.drain.key != key:
+            return f"the newer Drain {evacuation.drain.key.name} applies in place of {key.name}"
         refusal = self._loop.refusal(key)
         return refusal.message if refusal else ""
 

@@ -133,8 +133,7 @@ class Mover:
     def _keep_promise(self) -> Write | None:
         key, source, destination, requester = self._promises[0]
         follower = self.family.tenancy(key)
-        if self._must_wait_for(key) or (follower and follower.leader in self.starting):
-            self._must_wait_for(follower and follower.leader)
+        if self._must_wait_for(key) or (follower and self._must_wait_for(follower.leader)):
             return None
         self._start.add(None)
         self.loop.ledger.release(self._promises.popleft())

@@ -32,11 +32,11 @@ class FailureDetector:
         if policy is None or policy.spec.failover is None:
             return None
         ordered = sorted(self._ordered.get(fleet, ()), key=lambda key: key.name)
+        held_up = [f"{key.name} is lost, but {why}" for key in ordered if (why := self.failovers.obstacle(key))]
         if running := [key.name for key in ordered if key in self.failovers.running]:
-            return conditions.true(FAILOVER, "FailingOver", f"draining {listed(running)}")
+            return conditions.true(FAILOVER, "FailingOver", "; ".join([f"draining {listed(running)}", *held_up]))
         if brake := self._brake(fleet, policy.spec.failover):
             return conditions.false(FAILOVER, "Braked", brake)
-        held_up = (f"{key.name} is lost, but {why}" for key in ordered if (why := self.failovers.obstacle(key)))
         return conditions.false(FAILOVER, "Idle", "; ".join(held_up))
 
     def _drain_changed(self, cluster: Key) -> None:
