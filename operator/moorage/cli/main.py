@@ -13,11 +13,14 @@ from moorage.cli.explain import explain
 from moorage.cli.plan import plan
 from moorage.cli.run import run
 from moorage.cli.sandbox import sandbox
+from moorage.cli.sheets import export, import_
 from moorage.cli.status import status
 
 app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
 for command in (check, plan, explain, status, drain, cordon, uncordon, run, sandbox):
     app.command()(command)
+app.command("import")(import_)
+app.command()(export)
 
 
 def _print_version(wanted: bool) -> None:

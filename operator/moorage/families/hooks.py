@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from moorage.families.answers import Note
+from moorage.families.sheets import SheetHooks
 from moorage.kube.builtin import Definition
 from moorage.kube.memory import MemoryCluster
 from moorage.kube.objects import Kind
@@ -52,6 +53,8 @@ class OfflineHooks:
     field_names: Mapping[Kind[Any], FieldNames] = field(default_factory=dict)
     namespaces_are_separate: bool = False
     """Whether demands use only the targets of their own namespace."""
+    sheets: SheetHooks | None = None
+    """For `moorage import` and `moorage export`."""
 
 
 @dataclass(frozen=True, kw_only=True)

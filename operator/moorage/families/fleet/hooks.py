@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from moorage.families.answers import Note
 from moorage.families.fleet.models import CLUSTERS
 from moorage.families.fleet.reconciler import FleetReconciler
+from moorage.families.fleet.sheets import SHEETS
 from moorage.families.hooks import OfflineHooks
 from moorage.kube.conditions import SCHEDULABLE
 from moorage.kube.faults import listed
@@ -18,4 +19,4 @@ def _of_unknown_health(reconciler: FleetReconciler) -> Iterator[Note]:
         yield Note("profiles", f"Closed, as the input lacks their ClusterProfiles: {listed(names)}.")
 
 
-OFFLINE = OfflineHooks(caveats=_of_unknown_health, problems={SCHEDULABLE: ("FleetNotFound",)})
+OFFLINE = OfflineHooks(sheets=SHEETS, caveats=_of_unknown_health, problems={SCHEDULABLE: ("FleetNotFound",)})

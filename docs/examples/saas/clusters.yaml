@@ -1,0 +1,96 @@
+---
+apiVersion: moorage.dev/v1alpha1
+kind: FleetCluster
+metadata:
+  name: fra-1
+  labels:
+    region: eu-central
+    law: eu
+spec:
+  capacity:
+    cpu: 200
+    memory: 800Gi
+---
+apiVersion: moorage.dev/v1alpha1
+kind: FleetCluster
+metadata:
+  name: fra-2
+  labels:
+    region: eu-central
+    law: eu
+spec:
+  capacity:
+    cpu: 128
+    memory: 512Gi
+---
+apiVersion: moorage.dev/v1alpha1
+kind: FleetCluster
+metadata:
+  name: fra-3
+  labels:
+    region: eu-central
+    law: eu
+spec:
+  capacity:
+    cpu: 64
+    memory: 256Gi
+---
+apiVersion: moorage.dev/v1alpha1
+kind: FleetCluster
+metadata:
+  name: dub-1
+  labels:
+    region: eu-west
+    law: eu
+spec:
+  capacity:
+    cpu: 160
+    memory: 640Gi
+---
+apiVersion: moorage.dev/v1alpha1
+kind: FleetCluster
+metadata:
+  name: dub-2
+  labels:
+    region: eu-west
+    law: eu
+spec:
+  capacity:
+    cpu: 96
+    memory: 384Gi
+---
+apiVersion: moorage.dev/v1alpha1
+kind: FleetCluster
+metadata:
+  name: iad-1
+  labels:
+    region: us-east
+    law: us
+spec:
+  capacity:
+    cpu: 200
+    memory: 800Gi
+---
+apiVersion: moorage.dev/v1alpha1
+kind: FleetCluster
+metadata:
+  name: iad-2
+  labels:
+    region: us-east
+    law: us
+spec:
+  capacity:
+    cpu: 128
+    memory: 512Gi
+---
+apiVersion: moorage.dev/v1alpha1
+kind: FleetCluster
+metadata:
+  name: iad-3
+  labels:
+    region: us-east
+    law: us
+spec:
+  capacity:
+    cpu: 64
+    memory: 256Gi

@@ -1,0 +1,108 @@
+"""`moorage import` and `moorage export`: from a spreadsheet to manifests, and from a fleet to either."""
+
+import gc
+from enum import StrEnum
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from moorage.cli import options
+from moorage.cli.failing import expecting_errors, fail, printable, tell
+
+if TYPE_CHECKING:
+    from moorage.families.answers import Note
+    from moorage.families.family import Family
+    from moorage.families.sheets import Sheet, SheetHooks
+
+SheetName = Annotated[str, typer.Argument(metavar="clusters|placements", show_default=False)]
+
+
+class Format(StrEnum):
+    YAML = "yaml"
+    CSV = "csv"
+
+
+def import_(
+    what: SheetName,
+    file: Annotated[str, typer.Argument(metavar="FILE.csv", help="Or - for standard input.", show_default=False)],
+    column: Annotated[
+        list[str] | None,
+        typer.Option(metavar="THEIRS=OURS", help='Rename a heading, as in "Tenant=name". Repeats.'),
+    ] = None,
+    namespace: Annotated[
+        str | None, typer.Option("--namespace", "-n", metavar="NAME", help="For rows that have none.")
+    ] = None,
+    full: options.Unfolded = False,
+) -> None:
+    """Print the manifests for a spreadsheet of clusters or tenants. Needs no cluster."""
+    from moorage.cli.views.manifests import as_yaml
+    from moorage.offline.importing import import_sheet
+    from moorage.offline.shapes import is_namespace_name
+
+    _, hooks, sheet = _sheet_named(what)
+    if namespace is not None and not is_namespace_name(namespace):
+        fail(f'-n: "{namespace}" is not the name of a namespace')
+    gc.disable()  # all that is built lives until the command ends
+    with expecting_errors():
+        manifests, notes = import_sheet(sheet, file, column or (), namespace)
+    _print(as_yaml(manifests), notes, hooks, full=full)
+
+
+def export(
+    what: SheetName,
+    files: options.Files = None,
+    exclude: options.Excluded = None,
+    output: Annotated[
+        Format, typer.Option("--output", "-o", case_sensitive=False, help="What to print.")
+    ] = Format.YAML,
+    full: options.Unfolded = False,
+    namespace: options.ShownNamespace = None,
+    all_namespaces: options.AllNamespaces = False,
+    kubeconfig: options.Kubeconfig = None,
+    context: options.Context = None,
+) -> None:
+    """Print clusters or tenants with their decisions, as a backup or for a spreadsheet."""
+    from moorage.cli.question import Question
+    from moorage.cli.views.manifests import as_yaml
+    from moorage.families.answers import Note
+    from moorage.offline import exporting
+    from moorage.offline.csv_files import as_csv
+
+    family, hooks, sheet = _sheet_named(what)
+    question = Question(
+        files=files, excluded=exclude, namespace=namespace, families=(family,), kubeconfig=kubeconfig, context=context
+    )
+    with expecting_errors():
+        present = question.forecast(question.snapshot())
+    shown = None if all_namespaces or not sheet.kind.namespaced else namespace
+    manifests, notes = exporting.export(present, family, hooks, sheet.kind, shown)
+    if not manifests:
+        notes.append(Note("input", f"There is no {sheet.kind.name}{f' in the namespace {shown}' if shown else ''}."))
+    if output is Format.CSV:
+        rows, on_rows = exporting.as_rows(sheet, manifests)
+        _print(as_csv([printable(cell) for cell in row] for row in rows), notes + on_rows, hooks, full=full)
+    else:
+        _print(as_yaml(manifests.values()), notes, hooks, full=full)
+
+
+def _sheet_named(name: str) -> "tuple[Family, SheetHooks, Sheet]":
+    from moorage.catalog import FAMILIES
+
+    known = {
+        plural: (family, hooks, sheet)
+        for family in FAMILIES
+        if (hooks := family.offline.sheets)
+        for plural, sheet in hooks.sheets.items()
+    }
+    plural = name.lower().removesuffix("s") + "s"
+    if plural not in known:
+        fail(f'"{name}" is not one of {", ".join(known)}')
+    return known[plural]
+
+
+def _print(text: str, notes: "list[Note]", hooks: "SheetHooks", *, full: bool) -> None:
+    from moorage.offline.notes import as_lines
+
+    typer.echo(text.encode(), nl=False)
+    for line in (*as_lines(notes, cut_short=not full), hooks.advice):
+        tell(f"note: {line}")

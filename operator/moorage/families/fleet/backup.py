@@ -1,0 +1,94 @@
+"""Manifests that carry the decisions in their specs, since applying an object drops its status."""
+
+from collections.abc import Iterator, Mapping
+
+from moorage.families.answers import Note
+from moorage.families.fleet.amounts import spelt
+from moorage.families.fleet.members import account_of
+from moorage.families.fleet.models import ARRIVED, CLUSTERS, FLEETS, PLACEMENTS, Cluster, Placement
+from moorage.families.fleet.reconciler import FleetReconciler
+from moorage.families.fleet.registry import State, kept
+from moorage.families.sheets import Backup
+from moorage.kube.builtin import NAMESPACES
+from moorage.kube.objects import Key, Resource
+from moorage.kube.plain import Json, merged, present
+from moorage.kube.quantities import spell_units
+
+
+def backup(reconciler: FleetReconciler, bodies: Mapping[Key, Json]) -> Backup:
+    made = Backup({}, {key: body for key, body in bodies.items() if key.kind is NAMESPACES}, [])
+    made.notes.extend([*_over_capacity(reconciler), *_over_quota(reconciler)])
+    members: list[Cluster | Placement] = [*reconciler.store.all(CLUSTERS), *reconciler.store.all(PLACEMENTS)]
+    for it in sorted(members, key=lambda it: it.key[1:]):
+        if it.deleting:
+            made.notes.append(Note("deleted", f"{it.key} is being deleted, and is left out.", it.key.namespace))
+            continue
+        spec = bodies[it.key].get("spec", {})
+        if isinstance(it, Placement):
+            state = reconciler.registry.states[it.key]
+            spec = _with_decision(spec, it, state)
+            made.notes.extend(_unfinished(it, state))
+        else:
+            made.notes.extend(_written_health(reconciler, it))
+        made.manifests[it.key] = _manifest(it, spec)
+    for name in sorted({it.spec.fleet for it in members}):
+        fleet = bodies.get(key := FLEETS.key("", name), {})
+        made.assumed[key] = {"metadata": {"name": name}, "spec": merged(fleet.get("spec"), {"paused": False})}
+    return made
+
+
+def _manifest(resource: Resource, spec: Json) -> Json:
+    meta, kind = resource.metadata, resource.key.kind
+    annotations = {name: text for name, text in meta.annotations.items() if name != ARRIVED}
+    metadata = present(name=meta.name, namespace=meta.namespace, labels=meta.labels, annotations=annotations)
+    return present(apiVersion=kind.api_version, kind=kind.name, metadata=metadata, spec=present(**spec))
+
+
+def _with_decision(spec: Json, placement: Placement, state: State) -> Json:
+    held = kept(placement, state)
+    if not held.clusters:
+        return spec
+    as_asked = held.size == state.wanted and not state.faults
+    return spec | {"startOn": list(held.clusters), "requests": spec.get("requests") if as_asked else spelt(held.size)}
+
+
+def _unfinished(placement: Placement, state: State) -> Iterator[Note]:
+    key, held = placement.key, kept(placement, state)
+    if held.clusters and held.size != state.wanted:
+        wanted = ", ".join(f"{name} {spell_units(name, amount)}" for name, amount in state.wanted)
+        yield Note("growth", f"{key} waits to grow to {wanted}, and is exported at its granted size.", key.namespace)
+    if move := held.move:
+        text = f"{key} is moving from {move['from']} to {move['to']}. Its room on {move['from']} would not come back."
+        yield Note("moves", text, key.namespace)
+
+
+def _written_health(reconciler: FleetReconciler, cluster: Cluster) -> Iterator[Note]:
+    illness = reconciler.registry.members[cluster.key].illness
+    if illness and not (cluster.spec.secret_ref or cluster.spec.cluster_profile_ref):
+        yield Note("health", f"{cluster.key}: {illness}, which only its status says, so it would come back healthy.")
+
+
+def _over_capacity(reconciler: FleetReconciler) -> Iterator[Note]:
+    for load in sorted(reconciler.loads(), key=lambda it: it.target.name):
+        if load.limit is not None and load.used > load.limit:
+            yield Note(
+                "over capacity", _over(f"{load.target} is over its capacity", load.resource, load.used, load.limit)
+            )
+
+
+def _over_quota(reconciler: FleetReconciler) -> Iterator[Note]:
+    registry = reconciler.registry
+    one_of_each = {(it.spec.fleet, it.key.namespace): it for it in reconciler.store.all(PLACEMENTS)}
+    for (fleet, namespace), placement in sorted(one_of_each.items()):
+        tenant = registry.tenant(namespace)
+        if not tenant or not (quota := registry.quota(placement, tenant)):
+            continue
+        for resource, limit in quota.limits:
+            if (used := reconciler.ledger.stored_load(account_of(quota.target, resource))) > limit:
+                who = f"The namespace {namespace} is over its quota in Fleet {fleet}"
+                yield Note("over quota", _over(who, resource, used, limit), namespace)
+
+
+def _over(who: str, resource: str, used: int, limit: int) -> str:
+    figures = f"{resource} {spell_units(resource, used)} of {spell_units(resource, limit)}"
+    return f"{who} ({figures}), so not all of its Placements would come back."

@@ -1,0 +1,72 @@
+"""What a family declares so that `moorage import` and `moorage export` can turn its objects into rows and back."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from moorage.families.answers import Note
+from moorage.kube.labels import is_label_key
+from moorage.kube.objects import Key, Kind
+from moorage.kube.plain import Json
+
+
+class Refused(Exception):
+    """A cell or heading is wrong or ambiguous. The text says why, and what to write."""
+
+
+class SheetColumn(NamedTuple):
+    path: tuple[str, ...]
+    """The field of the manifest."""
+    read: Callable[[str], Any] = str
+    """From a cell that is not empty to the field's value. Raises Refused."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sheet:
+    """One row is one object."""
+
+    kind: Kind[Any]
+    columns: Mapping[str, SheetColumn]
+    """By heading, in lower case."""
+    maps: Mapping[str, SheetColumn]
+    """For headings such as `label:KEY`, by what precedes the colon. The path is that of the map."""
+    synonyms: Mapping[str, str] = field(default_factory=dict)
+    complete: Callable[[Json], Iterable[str]] = lambda _: ()
+    """Adds to a row's manifest what follows from its cells, and returns remarks on it."""
+
+    def column(self, heading: str) -> SheetColumn | None:
+        """None for a heading that is not this sheet's. Raises Refused for a malformed key."""
+        word, colon, key = (part.strip() for part in heading.partition(":"))
+        word = word.lower()
+        if not colon:
+            return self.columns.get(self.synonyms.get(word, word))
+        if word not in self.maps:
+            return None
+        if not is_label_key(key):
+            raise Refused(f'"{key}" is not a valid key, which is written like tier or example.com/tier')
+        path = (*self.maps[word].path, key)
+        return next((it for it in self.columns.values() if it.path == path), self.maps[word]._replace(path=path))
+
+    def heading(self, path: tuple[str, ...]) -> str | None:
+        """Of the column that holds a field, if any does."""
+        named = (name for name, it in self.columns.items() if it.path == path)
+        keyed = (f"{word}:{path[-1]}" for word, it in self.maps.items() if it.path == path[:-1])
+        return next(named, None) or next(keyed, None)
+
+
+class Backup(NamedTuple):
+    manifests: dict[Key, Json]
+    """Of every sheet's kind. Applying them restores the decisions."""
+    assumed: dict[Key, Json]
+    """The objects that the control plane must have for that."""
+    notes: list[Note]
+
+
+@dataclass(frozen=True, kw_only=True)
+class SheetHooks:
+    sheets: Mapping[str, Sheet]
+    """By the name that the commands take."""
+    backup: Callable[[Any, Mapping[Key, Json]], Backup]
+    """Given the family's reconciler and the stored objects."""
+    advice: str
+    """On how to apply what either command prints."""
