@@ -26,8 +26,8 @@ def failover(rig):
     return rig.reason(FLEETS, "default", "Failover"), rig.get(DRAINS, "failover-a") is not None
 
 
-def probe(rig, result):
-    rig.reconciler.probed(rig.key(CLUSTERS, "a"), result)
+def probe(rig, result, cluster="a"):
+    rig.reconciler.probed(rig.key(CLUSTERS, cluster), result)
 
 
 @pytest.mark.parametrize(("since", "seconds"), [(20, 40), (None, 60)])
@@ -54,6 +54,20 @@ def test_any_recovery_starts_the_count_anew(rig):
         probe(rig, result)
         rig.wait(seconds)
     assert failover(rig) == ("Idle", False)
+
+
+def test_a_probed_cluster_is_timed_anew_when_the_brake_comes_off(rig):
+    for name in "abc":
+        rig.patch(CLUSTERS, name, {"secretRef": {"namespace": "home", "name": name}})
+        probe(rig, DEAD, name)
+    rig.wait(1000)
+    assert failover(rig) == ("Braked", False)
+    for name in "bc":
+        probe(rig, ALIVE, name)
+    rig.wait(59)
+    assert failover(rig) == ("Idle", False)
+    rig.wait(1)
+    assert failover(rig) == ("FailingOver", True)
 
 
 def test_a_new_process_times_a_probed_cluster_itself_unless_its_drain_is_running(rig):

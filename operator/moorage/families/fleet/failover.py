@@ -25,6 +25,7 @@ class FailureDetector:
         self._first_seen_down: dict[Key, float] = {}
         self._ordered: dict[str, list[Key]] = {}
         """By fleet, the clusters for which a Drain is wanted."""
+        self._braked: set[str] = set()
         self.review = loop.agenda.task(Tier.PREPARE, self._review_fleet)
 
     def condition(self, fleet: str) -> Condition | None:
@@ -52,15 +53,16 @@ class FailureDetector:
 
     def _review_fleet(self, fleet: str) -> None:
         policy, now = self._registry.policies.get(fleet), self._loop.now
+        failover, lost = policy.spec.failover if policy else None, []
+        self._follow_brake(fleet, is_on=bool(failover and self._brake(fleet, failover)))
         ill = (key for key in self._registry.clusters[fleet] if self._registry.members[key].illness)
         down = {key: it for key in ill if (it := self._down_since(self._loop.store.at(CLUSTERS, key))) is not None}
-        failover, lost = policy.spec.failover if policy else None, []
         for key, since in down.items() if failover else ():
             if failover and since + failover.after_seconds > now:
                 self.review.at(since + failover.after_seconds, fleet)
             else:
                 lost.append(key)
-        if not policy or not failover or policy.is_paused or self._brake(fleet, failover):
+        if not policy or not failover or policy.is_paused or fleet in self._braked:
             lost = []
         for key in set(self._ordered.pop(fleet, ())) - set(lost):
             self.failovers.order(key, None)
@@ -71,6 +73,17 @@ class FailureDetector:
                     key, DrainOrder(failover.max_in_flight, failover.settle_seconds, failover.selector)
                 )
         self._report(fleet)
+
+    def _follow_brake(self, fleet: str, *, is_on: bool) -> None:
+        """When our own network comes back, the probes succeed one by one. The last clusters must not count as lost."""
+        if is_on:
+            self._braked.add(fleet)
+        elif fleet in self._braked:
+            self._braked.remove(fleet)
+            for key in self._registry.clusters[fleet]:
+                cluster = self._loop.store.at(CLUSTERS, key)
+                if cluster and cluster.spec.secret_ref and key in self._first_seen_down:
+                    self._first_seen_down[key] = self._loop.now
 
     def cluster_changed(self, key: Key, cluster: Cluster | None) -> None:
         """Any recovery, however short, starts the count anew."""
