@@ -34,6 +34,23 @@ Excluded = Annotated[
     typer.Option("--exclude", metavar="GLOB", help="Leave out the files and folders that match. Repeats."),
 ]
 Live = Annotated[bool, typer.Option("--live", help="Lay the files over the cluster, as kubectl apply would.")]
+Base = Annotated[
+    list[str] | None,
+    typer.Option("--base", metavar="PATH", help="Files that stand for the present, with -f as the change. Repeats."),
+]
+Prune = Annotated[bool, typer.Option("--prune", help="Remove the objects of --base that -f lacks.")]
+ServerSide = Annotated[bool, typer.Option("--server-side", help="Lay the files over as a server-side apply would.")]
+FieldManager = Annotated[
+    str | None, typer.Option(metavar="NAME", help="Who applies server-side: kubectl, unless this is given.")
+]
+FailOn = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="TYPE,...",
+        help="Exit 1 on these findings, or with --live or --base on new ones: all, or some of reassigned, unhealthy, "
+        "over-limit, misplaced, invalid, blocked, waiting, moved.",
+    ),
+]
 At = Annotated[str | None, typer.Option(metavar="TIME", help="Set the clock, as in 2031-01-31T22:00:00Z.")]
 Output = Annotated[Format | None, typer.Option("--output", "-o", case_sensitive=False, help="Print data, all of it.")]
 Unfolded = Annotated[bool, typer.Option("--full", help="Do not fold long lists.")]

@@ -1,28 +1,57 @@
 """`moorage plan`: what the operator would do."""
 
-from typing import Annotated
+from enum import StrEnum
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from moorage.cli import options
-from moorage.cli.failing import TROUBLE, expecting_errors
+from moorage.cli.failing import TROUBLE, expecting_errors, fail
+
+if TYPE_CHECKING:
+    from moorage.cli.question import Question
+    from moorage.kube.objects import Key
+    from moorage.offline.snapshot import Snapshot
+
+
+class PlanFormat(StrEnum):
+    JSON = "json"
+    YAML = "yaml"
+    MARKDOWN = "markdown"
 
 
 def plan(
     files: options.Files = None,
     exclude: options.Excluded = None,
     live: options.Live = False,
+    base: options.Base = None,
+    prune: options.Prune = False,
+    server_side: options.ServerSide = False,
+    field_manager: options.FieldManager = None,
     without: Annotated[
         list[str] | None, typer.Option(metavar="KIND/NAME", help="As if this object were gone. Repeats.")
     ] = None,
     drain: Annotated[
         list[str] | None, typer.Option(metavar="KIND/NAME", help="As if this target were drained. Repeats.")
     ] = None,
+    target_selector: Annotated[
+        str | None, typer.Option(metavar="LABELS", help="With --drain KIND, drain all that match, as in region=eu.")
+    ] = None,
+    include_pinned: Annotated[
+        bool, typer.Option("--include-pinned", help="With --drain, also move what is pinned.")
+    ] = False,
+    keep: Annotated[
+        int | None, typer.Option(min=0, max=2**31 - 1, metavar="N", help="With --drain, let this many stay on each.")
+    ] = None,
     at: options.At = None,
     strict: Annotated[
         bool, typer.Option("--strict", help="Exit 1 if anything is left waiting, invalid or blocked.")
     ] = False,
-    output: options.Output = None,
+    fail_on: options.FailOn = None,
+    output: Annotated[
+        PlanFormat | None,
+        typer.Option("--output", "-o", case_sensitive=False, help="Print data, or a pull-request comment."),
+    ] = None,
     full: options.Unfolded = False,
     namespace: options.ShownNamespace = None,
     all_namespaces: options.AllNamespaces = False,
@@ -32,17 +61,26 @@ def plan(
     landscaper_namespace: options.LandscaperNamespace = options.LANDSCAPER_NAMESPACE,
 ) -> None:
     """Say what the operator would do with files, the cluster, or both. Changes nothing."""
+    from moorage.cli import failing_on
     from moorage.cli.question import Question
     from moorage.cli.views import data
     from moorage.offline import drains
     from moorage.offline.plan import make_plan
     from moorage.offline.references import parse_reference
 
+    types = failing_on.types_named(fail_on)
+    if not drain and (include_pinned or keep is not None or target_selector is not None):
+        fail("--target-selector, --include-pinned and --keep say how to drain, so they need --drain")
     question = Question(
         files=files,
         excluded=exclude,
         live=live,
-        strict=strict,
+        base=base,
+        prune=prune,
+        server_side=server_side,
+        field_manager=field_manager,
+        # A change may well hold nothing for Moorage, but a whole fleet may not.
+        strict=strict or bool(types and not (live or base)),
         at=at,
         namespace=namespace,
         families=options.families_named(family),
@@ -50,20 +88,53 @@ def plan(
         context=context,
         landscaper_namespace=landscaper_namespace,
     )
+    shown = None if all_namespaces else namespace
     with expecting_errors():
-        gone, drained = ([parse_reference(text) for text in texts or ()] for texts in (without, drain))
+        gone = [parse_reference(text) for text in without or ()]
         snapshot = question.snapshot()
-        targets = [question.find_target(snapshot, it) for it in drained]
-        new_drains = [drains.drain_of(target, f"planned-{number}") for number, target in enumerate(targets, 1)]
+        new_drains = [
+            drains.drain_of(target, f"planned-{number}", keep=keep or 0, includePinned=include_pinned)
+            for number, target in enumerate(_drained(question, snapshot, drain or [], target_selector, shown), 1)
+        ]
+        present = question.findings_of_present(snapshot)
         result = make_plan(question.forecast(snapshot), [question.find(snapshot, it) for it in gone], new_drains)
-    if namespace and not all_namespaces:
-        question.notice_empty_namespace(snapshot)
-        result = result.within(namespace)
-    if output:
-        data.print_data(data.of_plan(result, snapshot.skipped, full=full), output)
+    if present is not None:
+        result = result.compared_with(present)
+    if shown:
+        question.notice_empty_namespace(snapshot, is_error=bool(types))
+        result = result.within(shown)
+    failures = failing_on.failures(result.findings, types)
+    has_failed = bool(failures) or (strict and result.leaves_trouble)
+    if output is PlanFormat.MARKDOWN:
+        from moorage.cli.views.markdown import print_comment
+        from moorage.cli.views.plan_comment import plan_comment
+
+        print_comment(plan_comment(result, snapshot.skipped, has_failed=has_failed if strict or types else None))
+    elif output:
+        data.print_data(data.of_plan(result, snapshot.skipped, full=full), options.Format(output))
     else:
         from moorage.cli.views.plan import show_plan
         from moorage.cli.views.screen import Screen
 
         Screen(fold=not full).show(show_plan, result, snapshot.skipped)
-    raise typer.Exit(TROUBLE if strict and result.leaves_trouble else 0)
+    failing_on.tell_of(failures)
+    raise typer.Exit(TROUBLE if has_failed else 0)
+
+
+def _drained(
+    question: "Question", snapshot: "Snapshot", texts: list[str], selector: str | None, namespace: str | None
+) -> "list[Key]":
+    from moorage.catalog import TARGET_KINDS
+    from moorage.offline.references import Reference, parse_reference
+    from moorage.offline.target_selector import selected
+
+    if selector is not None and all("/" in text for text in texts):
+        fail("--target-selector picks the targets, so give --drain only their kind")
+    targets = []
+    for text in texts:
+        if selector is None or "/" in text:
+            targets.append(question.find_target(snapshot, parse_reference(text)))
+        else:
+            kind = Reference(text, "").kind_among(TARGET_KINDS, "a kind that can be drained")
+            targets += selected(snapshot, kind, selector, namespace)
+    return list(dict.fromkeys(targets))

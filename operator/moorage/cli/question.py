@@ -3,7 +3,7 @@
 import gc
 import time
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -13,12 +13,15 @@ from moorage.cli.failing import fail, tell
 from moorage.cli.options import LANDSCAPER_NAMESPACE
 from moorage.families.answers import Note
 from moorage.families.family import Family
+from moorage.families.findings import Finding
 from moorage.families.reconciler import Settings
 from moorage.kube.builtin import NAMESPACES
 from moorage.kube.objects import Key, Kind
-from moorage.offline import notes
+from moorage.offline import base, notes
+from moorage.offline.files import STANDARD_INPUT
 from moorage.offline.forecast import Forecast
 from moorage.offline.manifests import Reader
+from moorage.offline.plan import make_plan
 from moorage.offline.references import Reference
 from moorage.offline.shapes import is_namespace_name, is_object_name
 from moorage.offline.snapshot import Applier, Snapshot, refuse
@@ -34,6 +37,10 @@ class Question:
     files: Sequence[str] | None = None
     excluded: Sequence[str] | None = None
     live: bool = False
+    base: Sequence[str] | None = None
+    prune: bool = False
+    server_side: bool = False
+    field_manager: str | None = None
     strict: bool = False
     at: str | None = None
     namespace: str | None = None
@@ -46,6 +53,23 @@ class Question:
         if self.namespace is not None and not is_namespace_name(self.namespace):
             fail(f'-n: "{self.namespace}" is not the name of a namespace')
         self._time = None if self.at is None else _parse_time(self.at)
+        if self.base and self.live:
+            fail("--base and --live both give the present, so pass only one")
+        if self.base and not self.files:
+            fail("--base needs -f, with the files as the change leaves them")
+        if self.base and STANDARD_INPUT in self.base and STANDARD_INPUT in (self.files or ()):
+            fail("only one of --base and -f can read standard input")
+        if self.prune and not self.base:
+            fail("--prune needs --base; on a cluster, name each object that goes with --without")
+        if self.field_manager == "":
+            fail("--field-manager needs a name, such as kustomize-controller")
+        if self._manager and not (self.live or self.base):
+            fail("--server-side and --field-manager say how files are applied, so they need --live or --base")
+
+    @property
+    def _manager(self) -> str | None:
+        """A client-side apply does the same whoever makes it, so naming a manager means a server-side one."""
+        return self.field_manager or ("kubectl" if self.server_side else None)
 
     @property
     def reads_cluster(self) -> bool:
@@ -86,27 +110,49 @@ class Question:
             manifests = list(reader)
             refuse([*reader.broken, *reader.slips])
             snapshot = self.with_api(lambda api: LiveCluster(api, self.families).read(manifests))
-            refusals = Applier(snapshot, self.default_namespace).apply_all(manifests)
+            refusals = self._applier(snapshot).apply_all(manifests)
+        elif self.base:
+            present = self._read_base(self.base)
+            snapshot = base.planned(self.forecast(present))
+            refusals = self._applier(snapshot).apply_all(reader)
+            snapshot.pruned = list(base.left_out(present, snapshot)) if self.prune else []
         else:
             snapshot = Snapshot()
-            refusals = Applier(snapshot, self.default_namespace).apply_all(reader)
+            refusals = self._applier(snapshot).apply_all(reader)
         refuse([*reader.broken, *reader.slips, *refusals])
         snapshot.skipped += reader.skipped
         snapshot.notes_on_skipped = on_skipped
-        if self.files and not any(
-            _matters(key.kind) for key in (snapshot.applied if snapshot.is_live else snapshot.stored)
-        ):
+        if self.files and not any(_matters(key.kind) for key in snapshot.from_files):
             self._warn("the files hold no object that matters to Moorage")
-            snapshot.notes.append(notes.NO_OBJECTS)
+            snapshot.notes += [] if snapshot.applied else [notes.NO_OBJECTS]
         return snapshot
 
-    def notice_empty_namespace(self, snapshot: Snapshot) -> None:
-        if not any(key.namespace == self.namespace and _matters(key.kind) for key in snapshot.all_keys()):
-            self._warn(f"nothing that matters to Moorage is in the namespace {self.namespace}; check -n")
+    def findings_of_present(self, snapshot: Snapshot) -> list[Finding] | None:
+        """Those of a plan without the change. None unless `--live` or `--base` gives a present to compare with."""
+        return make_plan(self.forecast(self.present(snapshot))).findings if self.live else snapshot.base_findings
 
-    def _warn(self, message: str) -> None:
+    def present(self, snapshot: Snapshot) -> Snapshot:
+        return replace(snapshot, applied={}, pruned=[])
+
+    def notice_empty_namespace(self, snapshot: Snapshot, *, is_error: bool = False) -> None:
+        if not any(key.namespace == self.namespace and _matters(key.kind) for key in snapshot.all_keys()):
+            message = f"nothing that matters to Moorage is in the namespace {self.namespace}; check -n"
+            self._warn(message, is_error=is_error)
+
+    def _applier(self, snapshot: Snapshot) -> Applier:
+        return Applier(snapshot, self.default_namespace, manager=self._manager)
+
+    def _read_base(self, paths: Sequence[str]) -> Snapshot:
+        reader, snapshot = Reader(paths, self.excluded or ()), Snapshot()
+        refusals = Applier(snapshot, self.default_namespace, is_base=True).apply_all(reader)
+        refuse([*reader.broken, *reader.slips, *refusals])
+        if not any(_matters(key.kind) for key in snapshot.stored):
+            tell("warning: --base holds no object that matters to Moorage, so every finding is new")
+        return snapshot
+
+    def _warn(self, message: str, *, is_error: bool = False) -> None:
         """With --strict it is an error, so that a pipeline does not pass on an empty input."""
-        if self.strict:
+        if self.strict or is_error:
             fail(message)
         tell(f"warning: {message}")
 

@@ -44,11 +44,10 @@ def in_order(found: Iterable[Finding]) -> list[Finding]:
 
 def compared(found: Iterable[Finding], present: Iterable[Finding]) -> list[Finding]:
     """Marks as new each that the present lacks, and each `over-limit` that grows."""
-    # By name, as each forecast makes its own Kind for an adopted CRD.
-    known = {(it.type, str(it.subject)): dict(it.excess) for it in present}
+    known = {(it.type, it.subject): dict(it.excess) for it in present}
 
     def is_new(finding: Finding) -> bool:
-        before = known.get((finding.type, str(finding.subject)))
+        before = known.get((finding.type, finding.subject))
         return before is None or any(excess > before.get(resource, 0) for resource, excess in finding.excess)
 
     return [it._replace(is_new=is_new(it)) for it in found]

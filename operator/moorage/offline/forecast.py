@@ -29,6 +29,7 @@ class Forecast:
         self.now = now
         self.store = Store()
         self.cluster = MemoryCluster(feeding(self.store))
+        self.cluster.version = snapshot.version
         self.reconcilers: dict[Family, Reconciler] = {}
         self.on_write: list[Callable[[Write], None]] = []
         """Called after each write is stored."""
@@ -59,7 +60,7 @@ class Forecast:
             self.cluster.put(DRAINS, drain)
         self._react()
         self._fill_in()
-        for key in without:
+        for key in (*self.snapshot.pruned, *without):
             if key in self.cluster.bodies:
                 self.cluster.remove(key)
         if self.cluster.version != version:

@@ -11,8 +11,8 @@ from moorage.families.answers import Note
 from moorage.families.family import Family
 from moorage.families.hooks import AdoptionHooks
 from moorage.kube.builtin import DEFINITIONS
-from moorage.kube.objects import Kind
-from moorage.kube.plain import Json
+from moorage.kube.objects import Kind, Resource
+from moorage.kube.plain import Json, dig
 from moorage.offline.errors import Unanswerable
 from moorage.offline.manifests import Manifest
 from moorage.offline.snapshot import Snapshot
@@ -41,11 +41,26 @@ def explaining_failure(api: Api, action: str) -> Iterator[None]:
         raise Unanswerable(f"cannot reach {server} ({describe(error)}); check --kubeconfig and --context") from error
 
 
+class _Store(ObservedStore):
+    def __init__(self) -> None:
+        super().__init__(never_written=())
+        self.to_be_applied: set[str] = set()
+        """The names of the objects whose `managedFields` are kept. They are bulky, and only an apply reads them."""
+
+    def _read(self, kind: Kind[Any], body: Json) -> Resource:
+        meta = body["metadata"]
+        owners = meta.get("managedFields") if meta["name"] in self.to_be_applied else None
+        resource = super()._read(kind, body)
+        if owners:
+            meta["managedFields"] = owners
+        return resource
+
+
 class LiveCluster:
     def __init__(self, api: Api, families: Sequence[Family]) -> None:
         self._api = api
         self._families = families
-        self._store = ObservedStore(never_written=())
+        self._store = _Store()
         self._kinds: dict[Kind[Any], Kind[Any]] = {}
         """Maps each listed kind to the one that its objects are stored under: they differ if one name was listed."""
         self._absent: set[Kind[Any]] = set()
@@ -54,6 +69,7 @@ class LiveCluster:
 
     async def read(self, to_be_applied: Sequence[Manifest] = ()) -> Snapshot:
         """Pods and Nodes are many, so they are listed only for a family that has objects."""
+        self._store.to_be_applied = {str(dig(it.body, "metadata", "name")) for it in to_be_applied}
         for family in self._families:
             await self._list_all((*family.kinds, *family.shared_kinds))
             for kind in family.optional_kinds:

@@ -1,5 +1,6 @@
 """A plan: the difference between the objects as they are stored and as the operator would leave them."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
@@ -106,7 +107,7 @@ def by_name(key: Key) -> tuple[str, str, str]:
 def make_plan(forecast: Forecast, without: Collection[Key] = (), new_drains: Collection[Json] = ()) -> Plan:
     was = {key: it.whereabouts(key) for it in forecast.reconcilers.values() for key in it.demands()}
     loads = {(load.target, load.resource): load for load in all_loads(forecast)}
-    emptied = [*without, *(drains.target_of(DRAINS.read(drain)) for drain in new_drains)]
+    emptied = [*without, *forecast.snapshot.pruned, *(drains.target_of(DRAINS.read(drain)) for drain in new_drains)]
     displaced = set(_residents(forecast, emptied))
     forecast.apply(without, new_drains)
     displaced.update(_residents(forecast, emptied))
@@ -142,6 +143,7 @@ def make_plan(forecast: Forecast, without: Collection[Key] = (), new_drains: Col
             *forecast.notes(),
             *policy_problems(forecast),
             *_left_behind(forecast, without),
+            *_decisions_of_others(forecast),
             *on_refusals,
             *on_outcome,
             *on_fields,
@@ -186,6 +188,20 @@ def _left_behind(forecast: Forecast, without: Iterable[Key]) -> Iterator[Note]:
         if names := sorted(key.qualified_name for key in _residents(forecast, [target])):
             text = f"{target} would be gone, with these still placed on it: {listed(names)}. --drain moves them."
             yield Note("lost targets", text)
+
+
+def _decisions_of_others(forecast: Forecast) -> Iterator[Note]:
+    """The files may well be applied by the manager that applied them before, which would remove these."""
+    placing = (it for it in forecast.reconcilers.values() if isinstance(it, PlacingReconciler))
+    fields = {(it.holder_kind, name) for it in placing for name in it.decision_spec(it.target_kind.key("", ""))}
+    owned: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
+    for key, manager, name in forecast.snapshot.omitted:
+        if (key.kind, name) in fields:
+            owned[manager, name].append(str(key))
+    for (manager, name), keys in owned.items():
+        text = f"The files omit spec.{name}, which a server-side apply by {manager} owns, of {listed(keys)}."
+        advice = f"If {manager} applies them, it erases those decisions: see --server-side --field-manager {manager}."
+        yield Note("decisions that others own", f"{text} {advice}")
 
 
 def _residents(forecast: Forecast, targets: Iterable[Key]) -> Iterator[Key]:

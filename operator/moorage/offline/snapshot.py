@@ -1,24 +1,26 @@
-"""The objects that a question is asked about: the cluster's, the files', or the files' laid over the cluster's."""
+"""The objects that a question is asked about: the cluster's, the files', or files laid over the present."""
 
 import json
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
 from moorage.families.answers import Note
+from moorage.families.findings import Finding
 from moorage.kube.builtin import DEFINITIONS
+from moorage.kube.faults import listed
 from moorage.kube.objects import Key, Kind
-from moorage.kube.plain import Json, dig, merged
+from moorage.kube.plain import Json, dig, field_path, merged
 from moorage.kube.times import format_time, parse_time
-from moorage.offline import admission, kinds
+from moorage.offline import admission, kinds, server_side
 from moorage.offline.errors import Unanswerable
 from moorage.offline.manifests import FileFault, Manifest
+from moorage.offline.server_side import LAST_APPLIED
 from moorage.offline.structure import SchemaFault, defaulter
 
-_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
-_SET_BY_THE_SERVER = ("uid", "resourceVersion", "generation", "creationTimestamp", "deletionTimestamp")
+_SET_BY_THE_SERVER = ("uid", "resourceVersion", "generation", "creationTimestamp", "deletionTimestamp", "managedFields")
 _MOST_FAULTS_SHOWN = 20
 
 
@@ -27,7 +29,7 @@ class Snapshot:
     is_live: bool = False
     stored: dict[Key, Json] = field(default_factory=dict)
     applied: dict[Key, Json] = field(default_factory=dict)
-    """The objects that the files create or change in a live cluster. Without one, the files go in `stored`."""
+    """The objects that the files create or change in the present. Without one, the files go in `stored`."""
     forbidden: set[Kind[Any]] = field(default_factory=set)
     """Adopted kinds that the user may not list."""
     skipped: Counter[str] = field(default_factory=Counter)
@@ -35,6 +37,22 @@ class Snapshot:
     """On how the objects were read."""
     notes_on_skipped: list[Note] = field(default_factory=list)
     """On manifests that Moorage skips and upstream would act on."""
+    base_findings: list[Finding] | None = None
+    """Where `stored` is the outcome of planning a base: that plan's findings."""
+    version: int = 0
+    """The last resourceVersion that such a plan used. UIDs are made from these, and must not repeat."""
+    pruned: list[Key] = field(default_factory=list)
+    omitted: list[tuple[Key, str, str]] = field(default_factory=list)
+    """The fields of specs that the files omit and another manager has applied: the object, the manager, the field."""
+
+    @property
+    def has_present(self) -> bool:
+        """Whether `stored` is a cluster or a planned base, over which files are laid."""
+        return self.is_live or self.base_findings is not None
+
+    @property
+    def from_files(self) -> dict[Key, Json]:
+        return self.applied if self.has_present else self.stored
 
     def body(self, key: Key) -> Json | None:
         return self.applied.get(key) or self.stored.get(key)
@@ -46,10 +64,18 @@ class Snapshot:
 class Applier:
     """Takes manifests into a snapshot as `kubectl apply` would, so a later one changes an earlier one."""
 
-    def __init__(self, snapshot: Snapshot, namespace: str) -> None:
+    def __init__(
+        self, snapshot: Snapshot, namespace: str, *, manager: str | None = None, is_base: bool = False
+    ) -> None:
+        """With a `manager` the apply is server-side. An object of a base counts as its own last apply."""
         self._snapshot = snapshot
+        self._manager, self._is_base = manager, is_base
+        self._conflicts: list[str] = []
+        self._other_appliers: set[str] = set()
+        self._has_applied_before = False
+        self._without_owners: list[str] = []
         self._namespace = namespace
-        self._objects = snapshot.applied if snapshot.is_live else snapshot.stored
+        self._objects = snapshot.from_files
         self._refusals: list[FileFault] = []
         self._statuses_dropped = 0
 
@@ -62,10 +88,21 @@ class Applier:
             else:
                 labelled.append(manifest)
         self._apply_adopted(labelled)
-        if self._statuses_dropped:
-            text = "The status in files is ignored over a live cluster, as by kubectl apply."
-            self._snapshot.notes.append(Note("input", text))
+        self._snapshot.notes += (Note("input", text) for text in self._notes())
         return self._refusals
+
+    def _notes(self) -> Iterator[str]:
+        if self._statuses_dropped:
+            present = "a live cluster" if self._snapshot.is_live else "a base"
+            yield f"The status in files is ignored over {present}, as by kubectl apply."
+        if self._conflicts:
+            yield f"The apply must force its conflicts, as other managers own {listed(self._conflicts)}."
+        if self._manager and self._other_appliers and not self._has_applied_before:
+            others = listed(sorted(self._other_appliers))
+            yield f'--field-manager: "{self._manager}" has applied none of these objects, but these have: {others}.'
+        if self._without_owners:
+            names = listed(self._without_owners)
+            yield f"No field is removed from these, as they were saved without --show-managed-fields: {names}."
 
     def _apply_adopted(self, manifests: list[Manifest]) -> None:
         """These are applied last, as their CRDs may come later in the input."""
@@ -97,8 +134,10 @@ class Applier:
             meta["namespace"] = self._namespace
         key = kind.key_of(body)
         old = self._snapshot.body(key)
-        if old is not None and "uid" in old["metadata"] and (self._snapshot.is_live or "uid" not in meta):
-            body, faults = self._laid_over(old, manifest)
+        if old is not None and "uid" in old["metadata"] and (self._snapshot.has_present or "uid" not in meta):
+            body, faults = self._laid_over(key, old, manifest)
+        elif self._is_base and "uid" not in meta and _last_applied(body) is None:
+            body = _recorded(body, _user_part(manifest.body))
         if faults:
             self._refusals += admission.located(manifest, faults)
             return None
@@ -112,19 +151,21 @@ class Applier:
         return key
 
     def _given(self, body: Json) -> Json:
-        if not self._snapshot.is_live:
+        if not self._snapshot.has_present:
             return body
         self._statuses_dropped += bool(body.get("status"))
         return _user_part(body)
 
-    def _laid_over(self, old: Json, manifest: Manifest) -> tuple[Json, list[SchemaFault]]:
-        """The three-way merge of a client-side apply. As on the server, faults that the object had are excused."""
-        given, last = _user_part(manifest.body), None
-        with suppress(TypeError, ValueError):
-            last = json.loads(dig(old, "metadata", "annotations", _LAST_APPLIED))
-        body = merged(merged(old, _removals(_user_part(last), given) if isinstance(last, dict) else {}), given)
+    def _laid_over(self, key: Key, old: Json, manifest: Manifest) -> tuple[Json, list[SchemaFault]]:
+        """As on the server, faults that the object had are excused."""
+        given = _user_part(manifest.body)
+        self._note_other_appliers(key, old, given)
+        if self._manager:
+            # Of two manifests for one object, the later takes the earlier one's place.
+            body = self._server_side(key, self._snapshot.stored.get(key, old), given, self._manager)
+        else:
+            body = _client_side(old, given)
         identity = {name: old["metadata"].get(name) for name in ("name", "namespace")}
-        annotations = {_LAST_APPLIED: json.dumps(given)}
         body, faults = admission.admit(manifest.kind, merged(body, {"metadata": identity}))
         if faults:
             excused = admission.admit(manifest.kind, old)[1]
@@ -132,7 +173,27 @@ class Applier:
         if body.get("spec") != old.get("spec"):
             body["metadata"]["generation"] = old["metadata"].get("generation", 1) + 1
         faults += admission.changed_immutables(manifest.kind, old, body)
-        return merged(body, {"metadata": {"annotations": annotations}}), faults
+        return _recorded(body, given), faults
+
+    def _server_side(self, key: Key, old: Json, given: Json, manager: str) -> Json:
+        if server_side.managers_of(old):
+            own, others = server_side.ownership(old, manager)
+        elif last := _last_applied(old):
+            own, others = server_side.presumed_ownership(old, admission.admit(key.kind, last)[0])
+        else:
+            own, others = [], []
+            self._without_owners.append(str(key))
+        self._has_applied_before |= bool(own)
+        merge = server_side.Merge(old, given, own, others)
+        self._conflicts += (f"{field_path(steps)} of {key}" for steps in merge.conflicts)
+        return merge.result
+
+    def _note_other_appliers(self, key: Key, old: Json, given: Json) -> None:
+        for manager, fields in server_side.appliers_of(old):
+            if manager != self._manager:
+                self._other_appliers.add(manager)
+                names = (step.removeprefix("f:") for step in dig(fields, "f:spec") or ())
+                self._snapshot.omitted += ((key, manager, it) for it in names if dig(given, "spec", it) is None)
 
 
 def refuse(faults: list[FileFault]) -> None:
@@ -151,6 +212,25 @@ def _user_part(body: Json) -> Json:
     if isinstance(meta := body.get("metadata"), dict):
         part["metadata"] = {name: value for name, value in meta.items() if name not in _SET_BY_THE_SERVER}
     return part
+
+
+def _last_applied(body: Json) -> Json | None:
+    with suppress(TypeError, ValueError):
+        if isinstance(last := json.loads(dig(body, "metadata", "annotations", LAST_APPLIED)), dict):
+            return _user_part(last)
+    return None
+
+
+def _recorded(body: Json, given: Json) -> Json:
+    recorded: Json = merged(body, {"metadata": {"annotations": {LAST_APPLIED: json.dumps(given)}}})
+    return recorded
+
+
+def _client_side(old: Json, given: Json) -> Json:
+    """A three-way merge. kubectl always sends its own annotation, so it never removes all annotations at once."""
+    sent = merged(given, {"metadata": {"annotations": {}}})
+    body: Json = merged(merged(old, _removals(_last_applied(old) or {}, sent)), given)
+    return body
 
 
 def _removals(last: Json, given: Json) -> Json:

@@ -1,0 +1,34 @@
+"""Files that stand for the present. They are planned first, and a change is laid over the outcome."""
+
+from collections.abc import Iterator
+
+from moorage.kube.objects import Key
+from moorage.kube.plain import dig, merged
+from moorage.kube.times import format_time
+from moorage.offline.forecast import Forecast
+from moorage.offline.kinds import parts_of
+from moorage.offline.plan import make_plan
+from moorage.offline.snapshot import Snapshot
+
+
+def planned(base: Forecast) -> Snapshot:
+    """The objects as the operator would leave them, for an `Applier` to change."""
+    found = make_plan(base).findings
+    bodies = base.cluster.bodies
+    parts = {key._replace(kind=part) for key in bodies for part in parts_of(key.kind, key.name)}
+    # What the change creates has no date, and so is younger than all of these.
+    dated = {"metadata": {"creationTimestamp": format_time(base.now)}}
+    stored = {
+        key: body if body["metadata"].get("creationTimestamp") else merged(body, dated)
+        for key, body in bodies.items()
+        if key not in parts
+    }
+    return Snapshot(stored=stored, base_findings=found, version=base.cluster.version)
+
+
+def left_out(base: Snapshot, change: Snapshot) -> Iterator[Key]:
+    """What pruning removes. An object that has a controller, such as a Pod, goes only with that."""
+    for key, body in base.stored.items():
+        is_controlled = any(dig(it, "controller") for it in body["metadata"].get("ownerReferences") or ())
+        if key not in change.applied and not is_controlled:
+            yield key
