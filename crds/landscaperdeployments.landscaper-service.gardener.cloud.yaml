@@ -37,6 +37,10 @@ spec:
     - name: Age
       type: date
       jsonPath: .metadata.creationTimestamp
+    - name: Why
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Scheduled")].message
+      priority: 1
     subresources:
       status: {}
     schema:

@@ -35,6 +35,10 @@ spec:
     - name: Age
       type: date
       jsonPath: .metadata.creationTimestamp
+    - name: Why
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Scheduled")].message
+      priority: 1
     subresources:
       status: {}
     schema:
@@ -653,6 +657,10 @@ spec:
     - name: Age
       type: date
       jsonPath: .metadata.creationTimestamp
+    - name: Why
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Scheduled")].message
+      priority: 1
     subresources:
       status: {}
     schema:

@@ -35,6 +35,10 @@ spec:
     - name: Scheduled
       type: string
       jsonPath: .status.conditions[?(@.type=="Scheduled")].status
+    - name: Why
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Scheduled")].message
+      priority: 1
     subresources:
       status: {}
     schema:

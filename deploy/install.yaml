@@ -2266,6 +2266,10 @@ spec:
     - name: Scheduled
       type: string
       jsonPath: .status.conditions[?(@.type=="Scheduled")].status
+    - name: Why
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Scheduled")].message
+      priority: 1
     subresources:
       status: {}
     schema:
@@ -2739,6 +2743,10 @@ spec:
     - name: Age
       type: date
       jsonPath: .metadata.creationTimestamp
+    - name: Why
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Scheduled")].message
+      priority: 1
     subresources:
       status: {}
     schema:
@@ -4651,6 +4659,10 @@ spec:
     - name: Age
       type: date
       jsonPath: .metadata.creationTimestamp
+    - name: Why
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Scheduled")].message
+      priority: 1
     subresources:
       status: {}
     schema:
@@ -5269,6 +5281,10 @@ spec:
     - name: Age
       type: date
       jsonPath: .metadata.creationTimestamp
+    - name: Why
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Scheduled")].message
+      priority: 1
     subresources:
       status: {}
     schema:
@@ -6314,6 +6330,10 @@ spec:
     - name: Age
       type: date
       jsonPath: .metadata.creationTimestamp
+    - name: Why
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Scheduled")].message
+      priority: 1
     subresources:
       status: {}
     schema:
@@ -6737,6 +6757,10 @@ spec:
     - name: Age
       type: date
       jsonPath: .metadata.creationTimestamp
+    - name: Why
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Scheduled")].message
+      priority: 1
     subresources:
       status: {}
       scale:

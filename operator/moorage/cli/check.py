@@ -7,15 +7,20 @@ import typer
 from moorage.cli import options
 from moorage.cli.failing import TROUBLE, WRONG_CALL, expecting_errors, printable, tell
 
+_Ignored = Annotated[str | None, typer.Option(hidden=True)]
+"""So that an alias can put the flag before every command."""
+
 
 def check(
     files: options.RequiredFiles,
     exclude: options.Excluded = None,
-    strict: Annotated[bool, typer.Option("--strict", help="Count a field that looks misspelt as a fault.")] = False,
+    strict: Annotated[bool, typer.Option("--strict", help="Count each warning as a fault.")] = False,
     output: options.Output = None,
     full: options.Unfolded = False,
     namespace: options.IgnoredNamespace = None,
     landscaper_namespace: options.IgnoredLandscaperNamespace = None,
+    kubeconfig: _Ignored = None,
+    context: _Ignored = None,
 ) -> None:
     """Find every fault that manifests have by themselves. Needs no cluster."""
     from moorage.cli.views.data import print_data
@@ -26,7 +31,7 @@ def check(
 
     with expecting_errors():
         reader = Reader(files, exclude or ())
-    found = check_files(reader, strict=strict)
+    found = check_files(reader, strict=strict, namespace=namespace or "default")
     notes = as_lines(found.notes, cut_short=not full)
 
     for broken in reader.broken:

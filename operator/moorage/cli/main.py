@@ -10,13 +10,14 @@ from moorage.cli.check import check
 from moorage.cli.cordon import cordon, uncordon
 from moorage.cli.drain import drain
 from moorage.cli.explain import explain
+from moorage.cli.leading_flags import LeadingFlags
 from moorage.cli.plan import plan
 from moorage.cli.run import run
 from moorage.cli.sandbox import sandbox
 from moorage.cli.sheets import export, import_
 from moorage.cli.status import status
 
-app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
+app = typer.Typer(cls=LeadingFlags, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
 for command in (check, plan, explain, status, drain, cordon, uncordon, run, sandbox):
     app.command()(command)
 app.command("import")(import_)

@@ -1,12 +1,14 @@
 """Moves for the families whose decision is one field of a spec: annotations beside that field hold the rest."""
 
 from collections.abc import Collection, Mapping
+from typing import Any
 
 from moorage.engine.claims import Claim
+from moorage.families.hooks import Annotation
 from moorage.families.movable import Move, Tenancy
-from moorage.families.placing import MOVING_FROM, PlacingReconciler
+from moorage.families.placing import MOVING_FROM, PLACED_ON, PlacingReconciler
 from moorage.kube import writes
-from moorage.kube.objects import Key, Resource
+from moorage.kube.objects import Key, Kind, Resource
 from moorage.kube.plain import Json, changes
 from moorage.kube.times import format_time, parse_time
 from moorage.kube.writes import Write
@@ -14,6 +16,16 @@ from moorage.kube.writes import Write
 MOVING_SINCE = "moorage.dev/moving-since"
 STALE_ARRIVAL = "moorage.dev/stale-arrival"
 _TRACES = (MOVING_FROM, MOVING_SINCE, STALE_ARRIVAL)
+
+
+def move_annotations(holder_kind: Kind[Any]) -> tuple[Annotation, ...]:
+    """For the `OfflineHooks` of a family that stores its moves in this way."""
+    since = Annotation(holder_kind, MOVING_SINCE, _time_fault)
+    return *(Annotation(holder_kind, key) for key in (PLACED_ON, MOVING_FROM, STALE_ARRIVAL)), since
+
+
+def _time_fault(text: str) -> str:
+    return "must be a time such as 2030-01-31T12:00:00Z" if parse_time(text) is None else ""
 
 
 class AnnotatedMoves:

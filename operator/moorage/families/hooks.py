@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from moorage.families.answers import Note
 from moorage.families.sheets import SheetHooks
 from moorage.kube.builtin import Definition
+from moorage.kube.conditions import READY
 from moorage.kube.memory import MemoryCluster
 from moorage.kube.objects import Kind
 from moorage.kube.plain import Json
@@ -32,15 +33,27 @@ class StandIn:
 
 @dataclass(frozen=True, kw_only=True)
 class FieldNames:
-    """The names in the spec of a kind that keeps unknown fields, for telling which are misspelt.
-
-    Both maps go from a place, such as `spec.workers[]`, to the names there, with spaces between them.
-    """
+    """The names in the spec of a kind that keeps unknown fields, for telling which are misspelt."""
 
     upstream: Mapping[str, str] = field(default_factory=dict)
-    """The upstream project's own. These are never taken for misspellings."""
-    undescribed: Mapping[str, str] = field(default_factory=dict)
-    """Those that Moorage reads, and that the CRD's schema does not describe."""
+    """The upstream project's own, which are never taken for misspellings.
+
+    It goes from a place, such as `spec.workers[]`, to the names there, with spaces between them.
+    """
+
+
+class Annotation(NamedTuple):
+    """One of Moorage's, and a kind on which it is read."""
+
+    kind: Kind[Any]
+    key: str
+    fault: Callable[[str], str] = lambda _: ""
+    """What is wrong with a value, such as `must be a number`. Empty if nothing is."""
+
+
+def _usual_problems() -> dict[str, Collection[str] | None]:
+    references = "ToolchainClusterNotFound", "TargetNotFound", "StatefulSetNotFound", "Conflict", "Ignored"
+    return {READY: (*references, "TooLarge"), "Adopting": None, "Autoscaling": None}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,9 +61,11 @@ class OfflineHooks:
     stand_in: type[StandIn] = StandIn
     caveats: Callable[[Any], Iterable[Note]] = lambda _: ()
     """Given the family's reconciler, says what only the running operator could know."""
-    problems: Mapping[str, Collection[str] | None] = field(default_factory=dict)
+    problems: Mapping[str, Collection[str] | None] = field(default_factory=_usual_problems)
     """The conditions of policies that get a note while False, each with the reasons that count. None means all."""
     field_names: Mapping[Kind[Any], FieldNames] = field(default_factory=dict)
+    annotations: Collection[Annotation] | None = None
+    """All that it reads or writes under moorage.dev. With None, those on its kinds are not checked."""
     namespaces_are_separate: bool = False
     """Whether demands use only the targets of their own namespace."""
     sheets: SheetHooks | None = None

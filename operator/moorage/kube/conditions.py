@@ -115,5 +115,6 @@ def column(type_: str, name: str = "", part: str = "status") -> Column:
     return Column(name or type_, f'.status.conditions[?(@.type=="{type_}")].{part}')
 
 
+WHY_COLUMN = column(SCHEDULED, "Why", "message")
 READY_COLUMN = column(READY)
 REASON_COLUMN = column(READY, "Reason", "reason")

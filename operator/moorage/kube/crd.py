@@ -5,7 +5,7 @@ from functools import cache
 from typing import Any
 
 from moorage.kube.descriptions import DescribedSchema
-from moorage.kube.objects import Kind, adapter
+from moorage.kube.objects import Column, Kind, adapter
 from moorage.kube.plain import Json, present
 from moorage.kube.schema import PRESERVE, VALIDATIONS
 
@@ -13,12 +13,16 @@ FAMILY_LABEL = "moorage.dev/family"
 """On every CRD that Moorage ships. It serves no other."""
 
 
+def _column(column: Column) -> Json:
+    return {"name": column.name, "type": column.type, "jsonPath": column.path}
+
+
 def definition(kind: Kind[Any], family: str, root: Json | None = None) -> Json:
     """`root` stands in for the schema that the model gives."""
     custom = kind.custom
     assert custom is not None, f"{kind.name} is not one of Moorage's kinds"
     subresources: Json = ({"status": {}} if kind.has_status else {}) | present(scale=custom.scale)
-    columns = [{"name": name, "type": type_, "jsonPath": path} for name, path, type_ in custom.columns]
+    columns = [*map(_column, custom.columns), *(_column(it) | {"priority": 1} for it in custom.wide_columns)]
     versions = [
         {"name": version, "served": True, "storage": version == kind.version}
         | present(additionalPrinterColumns=columns, subresources=subresources)

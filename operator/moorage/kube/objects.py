@@ -99,6 +99,8 @@ class Custom:
     scale: Json | None = None
     rules: tuple[Rule, ...] = ()
     keeps_unknown_fields: bool = False
+    wide_columns: tuple[Column, ...] = ()
+    """Those that `kubectl get -o wide` adds."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -11,10 +11,11 @@ NANO = 10**9
 _LARGEST = Decimal(2**63 - 1)
 _LARGEST_NANOS = (2**63 - 1) * NANO
 
+QUANTITY_PATTERN = r"^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,3})?$"
 Quantity = Annotated[
     Any,
     Schema(
-        pattern=r"^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,3})?$",
+        pattern=QUANTITY_PATTERN,
         minimum=0,
         **{"x-kubernetes-int-or-string": True},
     ),

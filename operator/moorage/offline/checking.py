@@ -1,11 +1,13 @@
 """What `check` finds in manifests, each taken by itself."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from moorage.catalog import FAMILIES
 from moorage.families.answers import Note
+from moorage.kube.plain import dig
 from moorage.offline import admission, notes
-from moorage.offline.manifests import FileFault, Reader
+from moorage.offline.manifests import FileFault, Manifest, Reader
 from moorage.offline.near_misses import near_misses
 
 
@@ -17,14 +19,38 @@ class Checked:
     notes: list[Note] = field(default_factory=list)
 
 
-def check_files(reader: Reader, *, strict: bool) -> Checked:
+class _Duplicates:
+    def __init__(self, namespace: str) -> None:
+        self._namespace = namespace
+        self._first: dict[tuple[str, ...], str] = {}
+        """The file that first had each object."""
+
+    def of(self, manifest: Manifest) -> Iterator[FileFault]:
+        kind, body = manifest.kind, manifest.body
+        name, namespace = dig(body, "metadata", "name"), dig(body, "metadata", "namespace") or self._namespace
+        if not name or not isinstance(name, str):
+            return
+        group = str(body.get("apiVersion")).rpartition("/")[0]
+        identity = group, body["kind"], "" if kind and not kind.namespaced else str(namespace), name
+        if (first := self._first.get(identity)) is None:
+            self._first[identity] = manifest.file
+        else:
+            where = "earlier in this file" if first == manifest.file else f"in {first}"
+            message = f"the same object is {where}; applied together, the later one replaces the earlier"
+            yield manifest.fault(("metadata", "name"), "metadata.name", message)
+
+
+def check_files(reader: Reader, *, strict: bool, namespace: str = "default") -> Checked:
+    """`namespace` is that of manifests which name none."""
     found = Checked()
     reader.on_skip.append(lambda manifest: found.notes.extend(notes.on_manifest(manifest, FAMILIES)))
-    misspelt = found.faults if strict else found.warnings
+    doubtful = found.faults if strict else found.warnings
+    duplicates = _Duplicates(namespace)
     for manifest in reader:
         found.checked += 1
         found.faults.extend(admission.faults_on_creation(manifest))
-        misspelt.extend(admission.located(manifest, near_misses(manifest.kind, manifest.body)))
+        doubtful.extend(admission.located(manifest, near_misses(manifest.kind, manifest.body)))
+        doubtful.extend(duplicates.of(manifest))
         found.notes.extend(notes.on_manifest(manifest, FAMILIES))
     found.checked += len(reader.slips)
     found.faults.extend(reader.slips)

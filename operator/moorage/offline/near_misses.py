@@ -1,4 +1,4 @@
-"""Misspelt fields that the API server would store without a word, because their kind keeps unknown fields."""
+"""Slips that the API server would store without a word: in annotations, and where a kind keeps unknown fields."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -14,6 +14,7 @@ from moorage.kube import crd
 from moorage.kube.objects import Kind
 from moorage.kube.plain import Json, Steps
 from moorage.kube.schema import PRESERVE
+from moorage.offline.annotations import annotation_faults
 from moorage.offline.structure import SchemaFault
 
 
@@ -27,8 +28,10 @@ class _Place:
 
 def near_misses(kind: Kind[Any] | None, body: Json) -> Iterable[SchemaFault]:
     """The body has not been checked, so it may have any shape."""
-    places = _places(kind) if kind and kind.custom else None
-    return _search(body.get("spec"), "spec", ("spec",), places) if places else ()
+    if kind and kind.custom:
+        yield from annotation_faults(kind, body)
+        if places := _places(kind):
+            yield from _search(body.get("spec"), "spec", ("spec",), places)
 
 
 def _search(value: Any, path: str, steps: Steps, places: dict[str, _Place]) -> Iterator[SchemaFault]:
@@ -63,8 +66,6 @@ def _places(kind: Kind[Any]) -> dict[str, _Place]:
 
     add(crd.schema(kind)["properties"].get("spec", {}), "spec")
     declared = next((it.offline.field_names[kind] for it in FAMILIES if kind in it.offline.field_names), FieldNames())
-    for path, names in declared.undescribed.items():
-        places[path].read.update(names.split())
     for path, names in declared.upstream.items():
         places[path].upstream.update(names.split())
     return dict(places)

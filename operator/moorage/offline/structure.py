@@ -3,12 +3,14 @@
 import json
 import re
 from collections.abc import Callable, Iterator
+from decimal import Decimal
 from functools import cache
 from typing import Any, NamedTuple
 
 from rapidfuzz import fuzz, process
 
 from moorage.kube.plain import Json, Steps, dig
+from moorage.kube.quantities import QUANTITY_PATTERN
 from moorage.kube.schema import PRESERVE, VALIDATIONS, predicate
 from moorage.kube.times import parse_time
 
@@ -70,11 +72,12 @@ def checker(schema: Json) -> Check:
     types, wanted = _TYPES.get(expected, ((), ""))
     limits = [(limit, schema[keyword]) for keyword, limit in _LIMITS.items() if keyword in schema]
     members = _map_checker(schema) if expected == "object" else _list_checker(schema) if expected == "array" else None
+    is_quantity = schema.get("pattern") == QUANTITY_PATTERN
     rules = [(predicate(rule["rule"]), rule) for rule in schema.get(VALIDATIONS, ())]
 
     def check(value: Any, steps: Steps, faults: list[SchemaFault]) -> None:
         if types and type(value) not in types:
-            faults.append(_wrong_type(value, steps, types, wanted))
+            faults.append((is_quantity and _fraction_of_cpu(value, steps)) or _wrong_type(value, steps, types, wanted))
             return
         before = len(faults)
         for limit, bound in limits:
@@ -143,6 +146,13 @@ def _duplicates(items: list[Any], steps: Steps, key: str | None) -> Iterator[Sch
             seen.add(identity)
 
 
+def _fraction_of_cpu(value: Any, steps: Steps) -> SchemaFault | None:
+    if type(value) is not float or steps[-1] != "cpu" or not 0 < value < 2**53:
+        return None
+    millis = Decimal(str(value)) * 1000
+    return None if millis % 1 else SchemaFault(steps, f"{value} is refused, as it is no integer; write {int(millis)}m")
+
+
 def _wrong_type(value: Any, steps: Steps, types: tuple[type, ...], wanted: str) -> SchemaFault:
     if str in types and isinstance(value, int | float):
         return SchemaFault(steps, f"must be {wanted}, but is read as {_NOUNS[type(value)]}", needs_quotes=True)
@@ -171,7 +181,11 @@ def _compiled(pattern: str) -> re.Pattern[str]:
 
 
 def _pattern(value: Any, pattern: str) -> str:
-    return f"{shown(value)} must match {pattern}" if type(value) is str and not _compiled(pattern).search(value) else ""
+    if type(value) is not str or _compiled(pattern).search(value):
+        return ""
+    if pattern == QUANTITY_PATTERN:
+        return f"{shown(value)} must be a quantity that is not negative, such as 500m, 4 or 16Gi"
+    return f"{shown(value)} must match {pattern}"
 
 
 def _format(value: Any, name: str) -> str:

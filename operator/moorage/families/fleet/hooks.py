@@ -1,12 +1,13 @@
 """What the commands that ask need to know of Placements and their clusters."""
 
+import re
 from collections.abc import Iterator
 
 from moorage.families.answers import Note
-from moorage.families.fleet.models import CLUSTERS
+from moorage.families.fleet.models import ARRIVED, CLUSTERS, PLACEMENTS
 from moorage.families.fleet.reconciler import FleetReconciler
 from moorage.families.fleet.sheets import SHEETS
-from moorage.families.hooks import OfflineHooks
+from moorage.families.hooks import Annotation, OfflineHooks
 from moorage.kube.conditions import SCHEDULABLE
 from moorage.kube.faults import listed
 
@@ -19,4 +20,14 @@ def _of_unknown_health(reconciler: FleetReconciler) -> Iterator[Note]:
         yield Note("profiles", f"Closed, as the input lacks their ClusterProfiles: {listed(names)}.")
 
 
-OFFLINE = OfflineHooks(sheets=SHEETS, caveats=_of_unknown_health, problems={SCHEDULABLE: ("FleetNotFound",)})
+def _arrival_fault(text: str) -> str:
+    is_name = re.fullmatch("[a-z0-9]([-.a-z0-9]*[a-z0-9])?", text) and text not in ("true", "yes")
+    return "" if is_name else "must be the name of the FleetCluster on which it has arrived"
+
+
+OFFLINE = OfflineHooks(
+    sheets=SHEETS,
+    caveats=_of_unknown_health,
+    annotations=(Annotation(PLACEMENTS, ARRIVED, _arrival_fault),),
+    problems={SCHEDULABLE: ("FleetNotFound",)},
+)

@@ -10,6 +10,7 @@ from moorage.kube.conditions import (
     READY_COLUMN,
     SCHEDULABLE,
     SCHEDULED,
+    WHY_COLUMN,
     Condition,
     Conditions,
     Observed,
@@ -268,7 +269,7 @@ PLACEMENTS = Kind(
     Placement,
     custom=Custom(
         short_names=("place",),
-        columns=(Column("Clusters", ".status.clusters"), column(SCHEDULED), column(SCHEDULED, "Why", "message"), AGE),
+        columns=(Column("Clusters", ".status.clusters"), column(SCHEDULED), WHY_COLUMN, AGE),
         scale={"specReplicasPath": ".spec.copies", "statusReplicasPath": ".status.copies"},
     ),
 )

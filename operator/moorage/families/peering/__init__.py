@@ -1,6 +1,7 @@
 """Liqo: peer clusters are offered a fair part of what the Nodes have free."""
 
 from moorage.families.family import Family, Right, status_of
+from moorage.families.hooks import OfflineHooks
 from moorage.families.peering.faults import faults, ignored_fields
 from moorage.families.peering.models import OFFERS, POLICIES, REQUESTS
 from moorage.families.peering.reconciler import FINALIZER, PeeringReconciler
@@ -22,4 +23,5 @@ FAMILY = Family(
     reconciler=PeeringReconciler,
     faults=faults,
     ignored_fields=ignored_fields,
+    offline=OfflineHooks(annotations=()),
 )

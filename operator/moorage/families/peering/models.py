@@ -7,7 +7,7 @@ from pydantic import Field
 from typing_extensions import TypedDict
 
 from moorage.families.family import OWN_API
-from moorage.kube.conditions import READY_COLUMN, REASON_COLUMN, Conditions, Observed
+from moorage.kube.conditions import READY_COLUMN, REASON_COLUMN, WHY_COLUMN, Conditions, Observed
 from moorage.kube.labels import LabelSelector, LabelValue, Requirements
 from moorage.kube.objects import AGE, Column, Custom, Kind, Resource
 from moorage.kube.quantities import Quantity
@@ -157,6 +157,7 @@ REQUESTS = Kind(
             Column("Advertisement", ".status.advertisementStatus"),
             AGE,
         ),
+        wide_columns=(WHY_COLUMN,),
     ),
 )
 OFFERS = Kind(

@@ -4,7 +4,10 @@ They are those of gardener/gardener, pkg/apis/core/v1beta1, older releases inclu
 reads something are listed.
 """
 
-from moorage.families.hooks import FieldNames, OfflineHooks
+from moorage.families.annotated_moves import move_annotations
+from moorage.families.hooks import Annotation, FieldNames, OfflineHooks
+from moorage.families.profiles.catalogue import SEED_STRATEGY
+from moorage.families.profiles.profile_model import PROFILES
 from moorage.families.profiles.seed_model import SEEDS
 from moorage.families.profiles.shoot_model import SHOOTS
 
@@ -65,4 +68,8 @@ _SEED = FieldNames(
     },
 )
 
-OFFLINE = OfflineHooks(field_names={SHOOTS: _SHOOT, SEEDS: _SEED})
+OFFLINE = OfflineHooks(
+    field_names={SHOOTS: _SHOOT, SEEDS: _SEED},
+    # A bad strategy makes the profile Invalid, so it is a fault already.
+    annotations=(*move_annotations(SHOOTS), Annotation(PROFILES, SEED_STRATEGY)),
+)

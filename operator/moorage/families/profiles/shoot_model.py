@@ -20,7 +20,7 @@ from moorage.families.profiles.fields import (
 )
 from moorage.families.profiles.lenient import Lenient
 from moorage.families.profiles.window import SENSIBLE_LENGTH, TimeWindow
-from moorage.kube.conditions import SCHEDULED, Conditions, Observed, column
+from moorage.kube.conditions import SCHEDULED, WHY_COLUMN, Conditions, Observed, column
 from moorage.kube.objects import AGE, Column, Custom, Kind, Resource
 from moorage.kube.plain import dig
 from moorage.kube.schema import ROUND_TRIP, Rule, Schema, Text, keyed_by, model
@@ -353,5 +353,6 @@ SHOOTS = Kind(
             column(SCHEDULED),
             AGE,
         ),
+        wide_columns=(WHY_COLUMN,),
     ),
 )

@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator
 
+from moorage.families.annotated_moves import move_annotations
 from moorage.families.answers import Note
 from moorage.families.hooks import OfflineHooks
+from moorage.families.spaces.models import SPACES
 from moorage.families.spaces.reconciler import SpacesReconciler
 from moorage.kube.conditions import READY
 from moorage.kube.faults import listed
@@ -14,4 +16,9 @@ def _unprobed(reconciler: SpacesReconciler) -> Iterator[Note]:
         yield Note("probes", f"Closed only for want of a probe, which only the operator makes: {listed(names)}.")
 
 
-OFFLINE = OfflineHooks(caveats=_unprobed, problems={READY: ("ToolchainClusterNotFound",)}, namespaces_are_separate=True)
+OFFLINE = OfflineHooks(
+    caveats=_unprobed,
+    problems={READY: ("ToolchainClusterNotFound",)},
+    annotations=move_annotations(SPACES),
+    namespaces_are_separate=True,
+)

@@ -11,6 +11,7 @@ from moorage.kube.conditions import (
     REASON_COLUMN,
     SCHEDULABLE,
     SCHEDULED,
+    WHY_COLUMN,
     AtomicConditions,
     Conditions,
     Observed,
@@ -179,6 +180,7 @@ SPACES = Kind(
             REASON_COLUMN,
             column(SCHEDULED),
         ),
+        wide_columns=(WHY_COLUMN,),
         rules=(
             Rule(
                 "!has(self.spec) || !has(self.spec.parentSpace) || self.spec.parentSpace != self.metadata.name",

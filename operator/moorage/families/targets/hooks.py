@@ -3,14 +3,34 @@
 The field names are those of gardener/landscaper-service, pkg/apis/core/v1alpha1, older releases included.
 """
 
-from moorage.families.hooks import FieldNames, OfflineHooks
-from moorage.families.targets.models import DEPLOYMENTS, INSTANCES
+import re
+
+from moorage.families.annotated_moves import move_annotations
+from moorage.families.hooks import Annotation, FieldNames, OfflineHooks
+from moorage.families.targets.models import CONFIGS, DEPLOYMENTS, INSTANCES
+from moorage.families.targets.registry import ALLOWED_NAMESPACES, MAX_INSTANCES
 from moorage.kube.conditions import READY
 
 _OF_BOTH = "tenantId landscaperConfiguration oidcConfig highAvailabilityConfig dataPlane"
 
+
+def _limit_fault(text: str) -> str:
+    return "" if re.fullmatch("[0-9]+", text) else "must be digits only; as it is, the target takes nothing"
+
+
+def _namespaces_fault(text: str) -> str:
+    names = (it.strip() for it in text.split(","))
+    is_fine = all(re.fullmatch(r"\*|([a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)?", name) for name in names)
+    return "" if is_fine else "must be names of namespaces with commas between them, or *"
+
+
 OFFLINE = OfflineHooks(
     problems={READY: ("TargetNotFound", "Ignored")},
+    annotations=(
+        *move_annotations(INSTANCES),
+        Annotation(CONFIGS, MAX_INSTANCES, _limit_fault),
+        Annotation(CONFIGS, ALLOWED_NAMESPACES, _namespaces_fault),
+    ),
     field_names={
         DEPLOYMENTS: FieldNames(upstream={"spec": f"{_OF_BOTH} purpose region deployers"}),
         INSTANCES: FieldNames(upstream={"spec": f"{_OF_BOTH} id serviceTargetConfigRef automaticReconcile"}),

@@ -6,7 +6,15 @@ from typing import Annotated, Any
 from pydantic import SkipValidation
 from typing_extensions import TypedDict
 
-from moorage.kube.conditions import READY_COLUMN, REASON_COLUMN, SCHEDULED, AtomicConditions, Observed, column
+from moorage.kube.conditions import (
+    READY_COLUMN,
+    REASON_COLUMN,
+    SCHEDULED,
+    WHY_COLUMN,
+    AtomicConditions,
+    Observed,
+    column,
+)
 from moorage.kube.objects import AGE, Column, Custom, Key, Kind, Resource
 from moorage.kube.schema import IMMUTABLE, KEEP_UNKNOWN, NOT_EMPTY, AnyMap, Count, Int64, Schema, Text, model
 
@@ -255,6 +263,7 @@ DEPLOYMENTS = Kind(
             column(SCHEDULED),
             AGE,
         ),
+        wide_columns=(WHY_COLUMN,),
     ),
 )
 INSTANCES = Kind(

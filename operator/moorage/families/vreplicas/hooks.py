@@ -17,6 +17,7 @@ def _crds_named(pool: Json) -> list[str]:
 
 OFFLINE = OfflineHooks(
     stand_in=StatefulSetStandIn,
+    annotations=(),
     problems={READY: ("StatefulSetNotFound", "Conflict"), ADOPTING: None, AUTOSCALING: None},
 )
 ADOPTION = AdoptionHooks(

@@ -6,7 +6,7 @@ from typing import Annotated
 from typing_extensions import TypedDict
 
 from moorage.families.family import OWN_API
-from moorage.kube.conditions import READY_COLUMN, REASON_COLUMN, Conditions, Observed
+from moorage.kube.conditions import READY_COLUMN, REASON_COLUMN, WHY_COLUMN, Conditions, Observed
 from moorage.kube.objects import AGE, Column, Custom, Kind, Resource
 from moorage.kube.schema import Count, Int32, Rule, Schema, Text, keyed_by, model, one_of
 
@@ -184,6 +184,7 @@ PLACEABLES = Kind(
             REASON_COLUMN,
             AGE,
         ),
+        wide_columns=(WHY_COLUMN,),
     ),
 )
 POOLS = Kind(
