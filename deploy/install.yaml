@@ -99,13 +99,6 @@ rules:
   - list
   - watch
 - apiGroups:
-  - apiextensions.k8s.io
-  resources:
-  - customresourcedefinitions
-  verbs:
-  - list
-  - watch
-- apiGroups:
   - argoproj.io
   resources:
   - applications
@@ -274,13 +267,6 @@ metadata:
     moorage.dev/family: spaces
 rules:
 - apiGroups:
-  - apiextensions.k8s.io
-  resources:
-  - customresourcedefinitions
-  verbs:
-  - list
-  - watch
-- apiGroups:
   - argoproj.io
   resources:
   - applications
@@ -442,13 +428,6 @@ metadata:
     app.kubernetes.io/name: moorage
     moorage.dev/family: targets
 rules:
-- apiGroups:
-  - apiextensions.k8s.io
-  resources:
-  - customresourcedefinitions
-  verbs:
-  - list
-  - watch
 - apiGroups:
   - argoproj.io
   resources:
@@ -620,13 +599,6 @@ metadata:
     app.kubernetes.io/name: moorage
     moorage.dev/family: profiles
 rules:
-- apiGroups:
-  - apiextensions.k8s.io
-  resources:
-  - customresourcedefinitions
-  verbs:
-  - list
-  - watch
 - apiGroups:
   - argoproj.io
   resources:

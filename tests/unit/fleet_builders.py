@@ -12,6 +12,7 @@ ARRIVED = "moorage.dev/arrived"
 def fleet_rig(clusters: str = "", spec=None, **settings) -> Rig:
     """The Fleet `default`, with clusters of 4 CPUs each."""
     rig = Rig("fleet", **settings)
+    rig.store.set_access(DEFINITIONS, listed=True)
     rig.put(NAMESPACES, NAMESPACE)
     rig.put(FLEETS, "default", spec)
     for name in clusters.split():

@@ -244,7 +244,7 @@ def test_health_follows_a_cluster_profile_in_whichever_version_is_served():
     rig.store.set_access(served, listed=False, forbidden=True)
     assert "may not list" in rig.message(CLUSTERS, "a", "Healthy")
     rig.patch(CLUSTERS, "a", {"clusterProfileRef": None})
-    assert (rig.reason(CLUSTERS, "a", "Healthy"), rig.reconciler.extra_kinds) == ("ProfileNotFound", frozenset())
+    assert rig.reason(CLUSTERS, "a", "Healthy") == "ProfileNotFound" and served not in rig.reconciler.extra_kinds
 
 
 def test_a_refused_decision_gives_its_room_to_the_next_and_is_tried_again():

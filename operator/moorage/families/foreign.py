@@ -38,7 +38,8 @@ class ForeignKind(Generic[R]):
     def problem(self) -> str:
         """Why it cannot be read, unless that is only for the moment."""
         if self._version() is None:
-            return f"the CRD {self._declared.crd_name} is not installed"
+            is_known = self._loop.store.is_listed(DEFINITIONS)
+            return f"the CRD {self._declared.crd_name} is not installed" if is_known else ""
         is_forbidden = self._served is not None and self._loop.store.is_forbidden(self._served)
         return f"Moorage may not list {self._declared.crd_name}" if is_forbidden else ""
 
@@ -60,6 +61,8 @@ class ForeignKind(Generic[R]):
 
     def _follow_definition(self, _: None) -> None:
         loop, old, version = self._loop, self._served, self._version() if self._is_wanted else None
+        if self._is_wanted and DEFINITIONS not in loop.extra_kinds and not loop.settings.is_forecast:
+            loop.extra_kinds |= {DEFINITIONS}  # only now, so that an observer can do without the right
         if old and old.version != version:
             self._served = None
             loop.unwatch(old)
@@ -73,5 +76,5 @@ class ForeignKind(Generic[R]):
         self._on_access()
 
     def _access_changed(self, kind: Kind[Any]) -> None:
-        if kind is self._served:
+        if self._is_wanted and kind in (self._served, DEFINITIONS):
             self._on_access()

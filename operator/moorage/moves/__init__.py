@@ -6,7 +6,6 @@ from moorage.families.annotated_moves import AnnotatedMoves
 from moorage.families.family import Family, Right, status_of
 from moorage.families.placing import PlacingReconciler
 from moorage.families.reconciler import Reconciler, Settings
-from moorage.kube.builtin import DEFINITIONS
 from moorage.kube.faults import Fault
 from moorage.kube.objects import Resource
 from moorage.kube.store import Store
@@ -45,7 +44,6 @@ def with_moves(family: Family) -> Family:
         family,
         target=family.target or placing(Store(), Settings()).target_kind,
         shared_kinds=(*family.shared_kinds, DRAINS, PLANS, EXPORTS),
-        builtin_kinds=tuple(dict.fromkeys((*family.builtin_kinds, DEFINITIONS))),
         foreign_kinds=(*family.foreign_kinds, APPLICATIONS),
         writes=(*family.writes, *status_of(DRAINS, PLANS, EXPORTS), *keeping_drains),
         reconciler=reconciler,

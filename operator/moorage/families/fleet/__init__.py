@@ -7,7 +7,7 @@ from moorage.families.fleet.models import CLUSTERS, FLEETS, PLACEMENTS, PROFILES
 from moorage.families.fleet.reconciler import FleetReconciler
 from moorage.families.fleet.validation import faults
 from moorage.families.probing import MemberProbe
-from moorage.kube.builtin import DEFINITIONS, NAMESPACES
+from moorage.kube.builtin import NAMESPACES
 
 FAMILY = Family(
     name="fleet",
@@ -15,7 +15,7 @@ FAMILY = Family(
     demand=PLACEMENTS,
     target=CLUSTERS,
     kinds=(FLEETS, CLUSTERS, PLACEMENTS),
-    builtin_kinds=(NAMESPACES, DEFINITIONS),
+    builtin_kinds=(NAMESPACES,),
     foreign_kinds=(PROFILES,),
     writes=(*status_of(FLEETS, CLUSTERS, PLACEMENTS), Right(PLACEMENTS, ("patch",))),
     tenant_writes=(Right(PLACEMENTS, EDIT), Right(PLACEMENTS, ("get", "update", "patch"), "scale")),
