@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from moorage import __version__
+from moorage.cli.capacity import capacity
 from moorage.cli.check import check
 from moorage.cli.cordon import cordon, uncordon
 from moorage.cli.drain import drain
@@ -18,7 +19,7 @@ from moorage.cli.sheets import export, import_
 from moorage.cli.status import status
 
 app = typer.Typer(cls=LeadingFlags, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
-for command in (check, plan, explain, status, drain, cordon, uncordon, run, sandbox):
+for command in (check, plan, explain, status, capacity, drain, cordon, uncordon, run, sandbox):
     app.command()(command)
 app.command("import")(import_)
 app.command()(export)

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from moorage.families.answers import Note
 from moorage.families.sheets import SheetHooks
+from moorage.families.sizing import Sizing
 from moorage.kube.builtin import Definition
 from moorage.kube.conditions import READY
 from moorage.kube.memory import MemoryCluster
@@ -59,6 +60,7 @@ def _usual_problems() -> dict[str, Collection[str] | None]:
 @dataclass(frozen=True, kw_only=True)
 class OfflineHooks:
     stand_in: type[StandIn] = StandIn
+    sizing: type[Sizing] = Sizing
     caveats: Callable[[Any], Iterable[Note]] = lambda _: ()
     """Given the family's reconciler, says what only the running operator could know."""
     problems: Mapping[str, Collection[str] | None] = field(default_factory=_usual_problems)

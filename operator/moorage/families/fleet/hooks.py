@@ -7,6 +7,7 @@ from moorage.families.answers import Note
 from moorage.families.fleet.models import ARRIVED, CLUSTERS, PLACEMENTS
 from moorage.families.fleet.reconciler import FleetReconciler
 from moorage.families.fleet.sheets import SHEETS
+from moorage.families.fleet.sizing import FleetSizing
 from moorage.families.hooks import Annotation, OfflineHooks
 from moorage.kube.conditions import SCHEDULABLE
 from moorage.kube.faults import listed
@@ -27,6 +28,7 @@ def _arrival_fault(text: str) -> str:
 
 OFFLINE = OfflineHooks(
     sheets=SHEETS,
+    sizing=FleetSizing,
     caveats=_of_unknown_health,
     annotations=(Annotation(PLACEMENTS, ARRIVED, _arrival_fault),),
     problems={SCHEDULABLE: ("FleetNotFound",)},

@@ -1,0 +1,126 @@
+"""`moorage capacity`: how full the targets are, how many more fit, and whether a loss would be survived."""
+
+from enum import StrEnum
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from moorage.cli import options
+from moorage.cli.failing import TROUBLE, expecting_errors, fail
+
+if TYPE_CHECKING:
+    from moorage.families.family import Family
+    from moorage.offline.capacity import Capacity
+    from moorage.offline.references import Reference
+
+
+class Format(StrEnum):
+    JSON = "json"
+    YAML = "yaml"
+    MARKDOWN = "markdown"
+    HTML = "html"
+
+
+def capacity(
+    files: options.Files = None,
+    exclude: options.Excluded = None,
+    live: options.Live = False,
+    by: Annotated[str | None, typer.Option(metavar="LABEL", help="Add up by this label of the targets.")] = None,
+    like: Annotated[
+        str | None, typer.Option(metavar="KIND/NAME", help="Count how many more like this demand would be placed.")
+    ] = None,
+    size: Annotated[
+        str | None, typer.Option(metavar="AMOUNTS", help="The same for a Placement of a size, as cpu=4,memory=16Gi.")
+    ] = None,
+    lose: Annotated[
+        str | None, typer.Option(metavar="target|LABEL", help="Lose each target, or each value of a label, in turn.")
+    ] = None,
+    fleet: Annotated[str | None, typer.Option(metavar="NAME", help="The Fleet, where there are several.")] = None,
+    at: options.At = None,
+    strict: Annotated[bool, typer.Option("--strict", help="Exit 1 if any loss strands a copy.")] = False,
+    output: Annotated[
+        Format | None, typer.Option("--output", "-o", case_sensitive=False, help="Print data, a comment or a page.")
+    ] = None,
+    full: options.Unfolded = False,
+    namespace: options.Namespace = None,
+    all_namespaces: options.AllNamespaces = False,
+    family: options.Families = None,
+    kubeconfig: options.Kubeconfig = None,
+    context: options.Context = None,
+    landscaper_namespace: options.LandscaperNamespace = options.LANDSCAPER_NAMESPACE,
+) -> None:
+    """Say how full the targets are, how many more fit, and what a loss would strand."""
+    from moorage.cli.question import Question
+    from moorage.cli.views.capacity.progress import showing_steps
+    from moorage.offline.capacity import EACH_TARGET, Inquiry, assess
+    from moorage.offline.headroom import parse_size
+    from moorage.offline.references import parse_reference
+
+    if like is not None and size is not None:
+        fail("--like and --size both say what to count, so pass only one")
+    with expecting_errors():
+        example = None if like is None else parse_reference(like)
+        requests = None if size is None else parse_size(size)
+        fleet_flag = "--size" if requests else None if fleet is None else "--fleet"
+        question = Question(
+            files=files,
+            excluded=exclude,
+            live=live,
+            strict=strict,
+            at=at,
+            namespace=namespace,
+            families=_families(options.families_named(family), example, fleet_flag),
+            kubeconfig=kubeconfig,
+            context=context,
+            landscaper_namespace=landscaper_namespace,
+        )
+        with showing_steps() as progress:
+            progress("Reading")
+            snapshot = question.snapshot()
+            inquiry = Inquiry(
+                fleet=fleet,
+                by=by,
+                like=example and question.find(snapshot, example),
+                size=requests,
+                lose=EACH_TARGET if lose is None and (strict or output is Format.HTML) else lose,
+                namespace=namespace,
+                all_namespaces=all_namespaces,
+            )
+            result = assess(question.forecast(snapshot), inquiry, progress)
+    _print(result, output, full=full)
+    raise typer.Exit(TROUBLE if strict and result.stranding else 0)
+
+
+def _families(named: "tuple[Family, ...]", like: "Reference | None", fleet_flag: str | None) -> "tuple[Family, ...]":
+    """Only those that the flags can be about are read."""
+    families = tuple(it for it in named if it.target)
+    if not families:
+        fail(f"--family: {named[0].name} has no targets that can be drained, so `moorage status` is all there is")
+    if like:
+        kind = like.kind_among([it.demand for it in families], "a kind of demand that --like takes")
+        families = tuple(it for it in families if it.demand is kind)
+    if fleet_flag and not any(it.offline.sizing.has_fleets for it in families):
+        fail(f"{fleet_flag} is for a Fleet, and the family {families[0].name} has none")
+    return tuple(it for it in families if not fleet_flag or it.offline.sizing.has_fleets)
+
+
+def _print(result: "Capacity", output: Format | None, *, full: bool) -> None:
+    if output is Format.HTML:
+        from moorage.cli.views.capacity.page import page
+
+        typer.echo(page(result, full=full).encode())
+    elif output is Format.MARKDOWN:
+        from moorage.cli.views.capacity.comment import comment
+        from moorage.cli.views.markdown import print_comment
+
+        print_comment(comment(result, full=full))
+    elif output:
+        from moorage.cli.views.capacity.data import of_capacity
+        from moorage.cli.views.data import print_data
+
+        print_data(of_capacity(result, full=full), options.Format(output.value))
+    else:
+        from moorage.cli.views.capacity.text import show_capacity
+        from moorage.cli.views.screen import Screen
+
+        Screen(fold=not full).show(show_capacity, result, full=full)

@@ -1,0 +1,1 @@
+"""What `moorage capacity` prints, with one file for each format."""

@@ -1,0 +1,197 @@
+"""Each answer of `moorage capacity` is what the reconcilers then do, on seeded random fleets."""
+
+import random
+
+import pytest
+
+from moorage.families.fleet.models import CLUSTERS, FLEETS, PLACEMENTS
+from moorage.families.fleet.sizing import FleetSizing
+from moorage.families.sizing import Sizing
+from moorage.moves.models import DRAINS
+from moorage.offline.headroom import headroom
+from moorage.offline.losses import losses
+from tests.support.pure import Rig
+from tests.unit import builders
+
+
+def quietly(done, most):
+    pass
+
+
+def fleet(chance, **policy) -> Rig:
+    rig = Rig("fleet", is_forecast=True)
+    tenants = [{"namespaceSelector": {}, "quota": {"cpu": chance.choice([90, 1000])}}]
+    rig.put(FLEETS, "default", {"strategy": chance.choice(["Spread", "Pack"]), "tenants": tenants, **policy})
+    for n in range(6):
+        capacity = {"cpu": chance.randint(10, 30), "memory": f"{chance.randint(20, 60)}Gi"}
+        capacity |= {"placements": chance.randint(3, 8)} if chance.random() < 0.3 else {}
+        taints = [{"key": "t", "effect": chance.choice(["NoSchedule", "PreferNoSchedule"])}] * (chance.random() < 0.2)
+        labels = {"zone": f"z{chance.randrange(4)}", "site": f"s{n % 3}"}
+        rig.put(CLUSTERS, f"c{n}", {"capacity": capacity, "taints": taints}, labels=labels)
+    for n in range(chance.randint(8, 18)):
+        extras = {
+            "spread": {"topologyKey": "zone"},
+            "pinned": True,
+            "priority": chance.randint(1, 3),
+            "prefer": [{"matchLabels": {"zone": "z1"}}],
+            "tolerations": [{"operator": "Exists"}],
+            "clusterSelector": {"matchExpressions": [{"key": "site", "operator": "NotIn", "values": ["s0"]}]},
+        }
+        spec = {"requests": {"cpu": chance.randint(1, 6), "memory": f"{chance.randint(1, 9)}Gi"}}
+        spec |= {"copies": chance.choice([1, 1, 2, 3])} | {k: v for k, v in extras.items() if chance.random() < 0.3}
+        rig.put(PLACEMENTS, f"p{n}", spec, labels={"name": f"p{n}"})
+    return rig
+
+
+def spaces(chance) -> Rig:
+    rig = Rig("spaces")
+    for n in range(4):
+        builders.member(rig, f"m{n}", chance.randint(3, 8), roles=[builders.TENANT, chance.choice(["gpu", "edge"])])
+    for n in range(16):
+        how = [{}, {"roles": ["gpu"]}, {"on": f"m{chance.randrange(4)}"}, {"parent": f"s{chance.randrange(n or 1)}"}]
+        builders.space(rig, f"s{n}", **chance.choice(how if n else how[:1]))
+    return rig
+
+
+def deployments(chance) -> Rig:
+    rig = Rig("targets", landscaper_namespace="home")
+    for n in range(4):
+        builders.target_config(rig, f"t{n}", chance.randint(1, 9), str(chance.randint(2, 7)))
+    for n in range(14):
+        builders.deployment(rig, f"d{n}")
+    return rig
+
+
+def shoots(chance) -> Rig:
+    rig, regions = Rig("profiles"), ["asia-east1", "asia-west1"]
+    builders.profile(rig)
+    for n in range(4):
+        limit = {"allocatable": {"shoots": str(chance.randint(2, 7))}}
+        builders.seed(rig, f"e{n}", {"provider": {"region": regions[n % 2]}}, limit)
+    for n in range(13):
+        builders.shoot(rig, f"s{n}", {"region": chance.choice(regions)})
+    return rig
+
+
+def settled(build, seed, **more) -> Rig:
+    rig = build(random.Random(seed), **more)
+    rig.settle()
+    return rig
+
+
+def targets_of(rig):
+    return [it.key for it in rig.store.all(rig.reconciler.target_kind)]
+
+
+def left_on(rig, targets):
+    """By demand: its copies there, and whether it has no others."""
+    family, names = rig.reconciler, {rig.reconciler.spell(it) for it in targets}
+    places = {key: family.whereabouts(key).targets for key in family.demands()}
+    return {key: (n, n == len(on)) for key, on in places.items() if (n := len(names.intersection(on)))}
+
+
+def drain(rig, target, **spec):
+    builders.drain(rig, target.qualified_name, target.name, target.kind, includePinned=True, settleSeconds=0, **spec)
+
+
+@pytest.mark.parametrize("build", [fleet, spaces, deployments, shoots])
+def test_the_loss_of_a_target_strands_what_a_drain_leaves(build):
+    outcomes = set()
+    for seed in range(12):
+        rig = settled(build, seed)
+        tried = losses(rig.reconciler, {it.name: [it] for it in targets_of(rig)}, quietly)
+        for loss in (tried[0], tried[seed % len(tried)]):
+            assert loss.displaced == len(left_on(rig, loss.targets))
+            drain(rig, loss.targets[0])
+            blocked = rig.get(DRAINS, loss.name, "status.blocked") or []
+            assert left_on(rig, loss.targets) == {it.demand: (it.copies, it.is_down) for it in loss.demands}, seed
+            assert {it["name"]: it["message"] for it in blocked} == {it.demand.name: it.message for it in loss.demands}
+            outcomes.add((loss.displaced > loss.stranded, bool(loss.stranded)))
+            rig = settled(build, seed)
+    assert {(True, True), (True, False)} <= outcomes
+
+
+def test_the_loss_of_several_strands_what_drains_leave_that_take_turns():
+    stranded = []
+    for seed in range(25):
+        rig = settled(fleet, seed)
+        lost = targets_of(rig)[seed % 3 :: 3]
+        (loss,) = losses(rig.reconciler, {"site": lost}, quietly)
+        for target in lost:
+            drain(rig, target, paused=True)
+        for placement in sorted(rig.store.all(PLACEMENTS), key=lambda it: (-it.spec.priority, it.order)):
+            its_own = {"matchLabels": {"name": placement.key.name}}
+            for name in [it for it in placement.status.get("clusters", ()) if CLUSTERS.key("", it) in lost] * 2:
+                rig.patch(DRAINS, name, {"paused": False, "selector": its_own})
+                rig.settle()
+                rig.patch(DRAINS, name, {"paused": True})
+        assert left_on(rig, lost) == {it.demand: (it.copies, it.is_down) for it in loss.demands}, seed
+        stranded += loss.demands
+    assert {(it.copies, it.is_down) for it in stranded} >= {(1, True), (1, False), (2, False)}
+
+
+def test_a_copy_goes_once_another_copy_has_left_its_domain():
+    rig = Rig("fleet", is_forecast=True)
+    rig.put(FLEETS, "default")
+    for name, zone in {"a": "1", "b": "2", "c": "2", "d": "3"}.items():
+        rig.put(CLUSTERS, name, labels={"zone": zone})
+    rig.put(PLACEMENTS, "p", {"copies": 2, "startOn": ["a", "b"], "spread": {"topologyKey": "zone"}})
+    rig.settle()
+    (loss,) = losses(rig.reconciler, {"both": targets_of(rig)[:2]}, quietly)
+    assert (loss.displaced, loss.stranded) == (2, 0)
+
+
+def test_a_follower_goes_after_a_leader_from_another_lost_target():
+    rig = Rig("spaces")
+    for name in "abc":
+        builders.member(rig, name)
+    builders.space(rig, "child", on="b", parent="parent")
+    builders.space(rig, "parent", on="a")
+    rig.settle()
+    lost = targets_of(rig)[:2]
+    assert losses(rig.reconciler, {"both": lost}, quietly)[0].demands == []
+    for target in lost:
+        drain(rig, target)
+    assert [builders.cluster_of(rig, it) for it in ("parent", "child")] == ["c", "c"]
+
+
+def arrivals(rig, kind, spec):
+    """How many with this spec are placed one after another, and the message of the next."""
+    for count in range(200):
+        rig.put(kind, f"new-{count}", spec)
+        if rig.condition(kind, f"new-{count}")["status"] == "False":
+            return count, rig.message(kind, f"new-{count}")
+    raise AssertionError("there is no end of room")
+
+
+@pytest.mark.parametrize("build", [fleet, spaces, deployments, shoots])
+def test_as_many_more_are_placed_as_headroom_says(build):
+    counts = set()
+    for seed in range(12):
+        rig = settled(build, seed)
+        family = rig.reconciler
+        example = random.Random(seed).choice(list(family.demands()))
+        found = headroom(family, (FleetSizing if build is fleet else Sizing)(family).like(example), "", quietly)
+        spec = rig.cluster.bodies[example]["spec"] | {"targetCluster": None, "seedName": None}
+        assert arrivals(rig, example.kind, spec) == (found.fitting, found.message), seed
+        counts.add(found.fitting)
+    assert len(counts) > 3
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_as_many_of_a_size_are_placed_as_headroom_says(seed):
+    rig, requests = settled(fleet, seed, paused=seed == 0), {"cpu": "1500m", "memory": "3Gi"}
+    found = headroom(rig.reconciler, FleetSizing(rig.reconciler).of_size("default", requests, "home"), "", quietly)
+    assert arrivals(rig, PLACEMENTS, {"requests": requests}) == (found.fitting, found.message)
+
+
+@pytest.mark.parametrize("most", [16, 17, 33, 34])
+@pytest.mark.parametrize("count", [1, 2])
+def test_the_note_on_the_brake_is_true(most, count):
+    rig = settled(fleet, 0, failover={"maxUnhealthyPercent": most})
+    lost = targets_of(rig)[:count]
+    notes = " ".join(FleetSizing(rig.reconciler).left_by_failover("default", {"those": lost}))
+    for key in lost:
+        rig.patch(CLUSTERS, key.name, status=builders.holds("Healthy", False))
+    rig.wait(301)
+    assert rig.reason(FLEETS, "default", "Failover") == ("Braked" if "would brake" in notes else "FailingOver")
