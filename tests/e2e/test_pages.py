@@ -13,7 +13,7 @@ from tests.support.cluster import REPOSITORY, run
 PAGES = [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/*.md"))]
 SHOWN = [
     found
-    for page in (REPOSITORY / "README.md", REPOSITORY / "docs/cli.md")
+    for page in (REPOSITORY / "README.md", REPOSITORY / "docs/cli.md", REPOSITORY / "docs/reviewing-changes.md")
     for found in re.findall(r"^```console\n\$ (.*?)\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
 ]
 

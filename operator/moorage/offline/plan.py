@@ -61,8 +61,7 @@ class Shift(NamedTuple):
 
     @property
     def has_changed(self) -> bool:
-        before, after = self.load_before, self.load
-        return self.is_added or (before.used, before.limit) != (after.used, after.limit)
+        return self.is_added or self.load_before != self.load
 
 
 @dataclass(frozen=True)
