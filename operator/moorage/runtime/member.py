@@ -140,12 +140,21 @@ class Member:
     async def _get(self, path: str, query: dict[str, str] | None = None, *, read: bool = True) -> tuple[int, bytes]:
         url, name = self._access.server + path, self._access.server_name
         async with self._session.get(url, params=query, allow_redirects=False, server_hostname=name) as response:
-            body = bytearray()
-            while read and response.status == HTTPStatus.OK and (chunk := await response.content.readany()):
-                body += chunk
-                if len(body) > _LARGEST_REPLY:
-                    raise _NoFigures(f"GET {path}: the reply is larger than {_LARGEST_REPLY // 2**20} MiB")
-            return response.status, bytes(body)
+            try:
+                return response.status, await _bounded(response, path) if read else b""
+            finally:
+                # Closing TLS in good order would go on reading for as long as the member sends.
+                if response.connection and response.connection.transport:
+                    response.connection.transport.abort()
+
+
+async def _bounded(response: aiohttp.ClientResponse, path: str) -> bytes:
+    body = bytearray()
+    while response.status == HTTPStatus.OK and (chunk := await response.content.readany()):
+        body += chunk
+        if len(body) > _LARGEST_REPLY:
+            raise _NoFigures(f"GET {path}: the reply is larger than {_LARGEST_REPLY // 2**20} MiB")
+    return bytes(body)
 
 
 def _cause(error: Exception) -> str:
