@@ -10,6 +10,7 @@ from moorage.kube.crd import FAMILY_LABEL
 from moorage.kube.plain import Json
 
 _FINALIZERS = {finalizer for family in FAMILIES for _, finalizer in family.finalizers}
+_WITH_FINALIZERS = {kind.crd_name for family in FAMILIES for kind, _ in family.finalizers}
 
 
 def undeploy(delete_crds: bool) -> None:
@@ -17,8 +18,7 @@ def undeploy(delete_crds: bool) -> None:
     kubectl("delete", "deployment", NAME, f"-n={NAMESPACE}", "--cascade=foreground", "--ignore-not-found")
     # By label, never by name: a CRD of the same name could be another project's.
     ours = ("customresourcedefinitions", f"--selector={FAMILY_LABEL}")
-    for definition in stored(*ours):
-        resource = definition["metadata"]["name"]
+    for resource in sorted({it["metadata"]["name"] for it in stored(*ours)} & _WITH_FINALIZERS):
         for held in stored(resource, "--all-namespaces"):
             _release(resource, held["metadata"])
     if delete_crds:
