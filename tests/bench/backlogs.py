@@ -1,15 +1,16 @@
 """The rows in which a contender works off a backlog, each time from the same saved data."""
 
+from collections.abc import Callable
 from contextlib import AbstractContextManager
-from functools import partial
 from pathlib import Path
 
+from moorage.families.fleet.models import DEFAULT_FLEET, FLEETS
 from moorage.families.vreplicas.members import ZONE_LABEL
 from moorage.kube.builtin import NODES, PODS
+from moorage.kube.plain import Json
 from moorage.sandbox.processes import Process
-from tests.bench import workloads
-from tests.bench.client import in_parallel, send_chain
-from tests.bench.figures import Result, at_least, at_most, costs, medians
+from tests.bench import tenancies, workloads
+from tests.bench.figures import Figure, Result, at_least, at_most, costs, medians
 from tests.bench.observer import SCHEDULED, observing
 from tests.bench.plane import Plane, open_plane
 from tests.bench.run import Run
@@ -22,11 +23,34 @@ def space_workload(run: Run) -> Workload:
     return workloads.space_backlog(run.size(20_000), run.size(400))
 
 
+def placement_workload(
+    run: Run, name: str = "placements", spec: Callable[[int], Json] = tenancies.ordinary
+) -> Workload:
+    return tenancies.backlog(name, run.size(20_000), run.size(400, least=16), spec)
+
+
+async def placements(run: Run) -> Result:
+    """Under both strategies the writes differ only in the clusters' names, so one run of bare serves both."""
+    workload = placement_workload(run)
+    samples = await _race(run, workload, ["bare", "moorage", "pack"], run.repeats)
+    figures = [
+        figure
+        for name, strategy in (("moorage", "Spread"), ("pack", "Pack"))
+        for figure in _placement_figures(f"{workload.title}, {strategy}", samples[name], samples["bare"], 0.8, 200)
+    ]
+    return Result(figures, samples)
+
+
+async def selectors(run: Run) -> Result:
+    workload = placement_workload(run, "selectors", tenancies.own_selector)
+    samples = await _race(run, workload, ["bare", "moorage"], run.repeats)
+    title = f"{workload.title}, each with its own selector"
+    return Result(_placement_figures(title, samples["moorage"], samples["bare"], 0.7, 250), samples)
+
+
 async def spaces(run: Run) -> Result:
-    workload = space_workload(run)
-    result = await _compare(run, workload, 0.8)
-    writes = medians(result.samples["moorage"])["writes"] / len(workload.demands)
-    result.figures.append(at_most("the same, Events and Leases aside", writes, 2.1, "writes a Space"))
+    result = await _compare(run, space_workload(run), 0.9)
+    result.figures.append(_writes(result.samples["moorage"], 2.1))
     return result
 
 
@@ -39,51 +63,70 @@ async def deployments(run: Run) -> Result:
 
 
 async def placeables(run: Run) -> Result:
-    return await _compare(run, workloads.placeable_backlog(run.size(2000), run.size(50)), 0.6, times_textbook=3)
+    return await _compare(run, workloads.placeable_backlog(run.size(2000), run.size(50)), 0.8)
 
 
 async def placed_spaces(run: Run) -> Path:
-    """The data that Moorage left after the backlog of Spaces."""
-    placed = run.scratch / "spaces-placed"
-    if not placed.exists():
-        await _race(run, space_workload(run), ["moorage"], repeats=1)
-    return placed
+    return await _placed(run, space_workload(run))
+
+
+async def placed_placements(run: Run) -> Path:
+    return await _placed(run, placement_workload(run))
 
 
 async def open_fleet(plane: Plane, workload: Workload) -> None:
     """Creates the targets, with the status that a running operator would have given them."""
     await plane.create(workload.fleet)
     await _start_pods(plane)
-    await in_parallel(partial(send_chain, plane.client), await rehearse(plane.client, workload.family))
+    await plane.send(await rehearse(plane.client, workload.family))
 
 
-async def _compare(run: Run, workload: Workload, times_bare: float, times_textbook: float = 0) -> Result:
-    bounds = {"bare": times_bare} | ({"textbook": times_textbook} if times_textbook else {})
-    samples = await _race(run, workload, [*bounds, "moorage"], run.repeats)
-    moorage, count, figures = medians(samples["moorage"]), len(workload.demands), []
-    for name, bound in bounds.items():
-        other = medians(samples[name])
-        rates = f"{count / moorage['seconds']:.0f} against {count / other['seconds']:.0f} a second"
-        ratio, cost = other["seconds"] / moorage["seconds"], costs(Moorage=moorage, **{name: other})
-        figures.append(at_least(workload.title, ratio, bound, f"x {name}'s rate", rates, cost))
-    return Result(figures, samples)
+async def _placed(run: Run, workload: Workload) -> Path:
+    """The data that Moorage left after the backlog."""
+    placed = run.scratch / f"{workload.name}-placed"
+    if not placed.exists():
+        await _race(run, workload, ["moorage"], repeats=1)
+    return placed
+
+
+async def _compare(run: Run, workload: Workload, times_bare: float) -> Result:
+    samples = await _race(run, workload, ["bare", "moorage"], run.repeats)
+    return Result([_rate(workload.title, samples["moorage"], samples["bare"], times_bare)], samples)
+
+
+def _rate(title: str, runs: list[Sample], bare_runs: list[Sample], bound: float) -> Figure:
+    moorage, bare = medians(runs), medians(bare_runs)
+    rate, ceiling = (it["count"] / it["seconds"] for it in (moorage, bare))
+    detail, cost = f"{rate:.0f} against {ceiling:.0f} a second", costs(Moorage=moorage, bare=bare)
+    return at_least(title, rate / ceiling, bound, "x bare's rate", detail, cost)
+
+
+def _writes(runs: list[Sample], bound: float) -> Figure:
+    moorage = medians(runs)
+    return at_most("the same, Events and Leases aside", moorage["writes"] / moorage["count"], bound, "writes each")
+
+
+def _placement_figures(title: str, runs: list[Sample], bare: list[Sample], rate: float, mib: float) -> list[Figure]:
+    return [_rate(title, runs, bare, rate), _writes(runs, 1.1), at_most("the same", medians(runs)["mib"], mib, "MiB")]
 
 
 async def _race(run: Run, workload: Workload, contenders: list[str], repeats: int) -> dict[str, list[Sample]]:
-    backlog = run.scratch / f"{workload.family}-backlog"
+    backlog = run.scratch / f"{workload.name}-backlog"
     async with open_plane() as plane:
         await open_fleet(plane, workload)
-        await plane.create(workload.demands)
-        chains = await rehearse(plane.client, workload.family)
+        await plane.plant(workload.demands)
+        chains = await rehearse(plane.client, workload.family) if "bare" in contenders else []
         plane.save(backlog)
     samples: dict[str, list[Sample]] = {name: [] for name in contenders}
     for repeat in range(repeats):
         for name in contenders:
             async with open_plane(backlog) as plane:
+                if name == "pack":
+                    await plane.client.send("PATCH", FLEETS.path("", DEFAULT_FLEET), {"spec": {"strategy": "Pack"}})
                 samples[name].append(await _work_off(plane, workload, name, chains))
-                if (workload.family, name, repeat) == ("spaces", "moorage", 0):
-                    plane.save(run.scratch / "spaces-placed")
-    run.kept[f"{workload.family}-backlog"] = samples["moorage"]
+                if (name, repeat) == ("moorage", 0):
+                    plane.save(run.scratch / f"{workload.name}-placed")
+    run.kept[f"{workload.name}-backlog"] = samples["moorage"]
     return samples
 
 
@@ -95,7 +138,7 @@ async def _work_off(plane: Plane, workload: Workload, name: str, chains: Chains)
             seconds = await observer.wait_for(count, process) - observer.first_write
             cost = plane.cost(process, server_cpu)
             # Only Moorage writes on after the last condition: the counts on its targets.
-            writes = (await plane.quiet(process) if name == "moorage" else plane.writes()) - writes_before
+            writes = (plane.writes() if name == "bare" else await plane.quiet(process)) - writes_before
             cost["mib"] = peak_mib(process.pid)
     return {"count": count, "seconds": seconds, "writes": writes.total() - writes["events"], **cost}
 
@@ -103,7 +146,7 @@ async def _work_off(plane: Plane, workload: Workload, name: str, chains: Chains)
 def _start(plane: Plane, workload: Workload, name: str, chains: Chains) -> AbstractContextManager[Process]:
     if name == "bare":
         return plane.bare("replay", path=workload.demand_kind.path(NAMESPACE), chains=chains)
-    return plane.moorage() if name == "moorage" else plane.textbook()
+    return plane.moorage()
 
 
 async def _start_pods(plane: Plane) -> None:

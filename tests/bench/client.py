@@ -13,6 +13,12 @@ IN_FLIGHT = 16
 _PAGE_SIZE = 500
 
 
+class Refused(Exception):
+    def __init__(self, status: int, text: str) -> None:
+        super().__init__(text)
+        self.status = status
+
+
 class Client:
     def __init__(self, server: str, authority: str, token: str) -> None:
         self._session = aiohttp.ClientSession(
@@ -30,7 +36,7 @@ class Client:
         data = None if body is None else orjson.dumps(body)
         async with self._session.request(method, path, params=query, data=data, headers=headers) as response:
             if not response.ok:
-                raise RuntimeError(f"{method} {path}: {response.status} {(await response.text())[:400]}")
+                raise Refused(response.status, f"{method} {path}: {response.status} {(await response.text())[:400]}")
             return orjson.loads(await response.read())
 
     async def pages(self, path: str) -> AsyncIterator[list[Json]]:

@@ -12,7 +12,7 @@ from tests.bench.figures import Result, at_most, costs, medians
 from tests.bench.run import Run
 from tests.bench.usage import Sample, run_command
 
-_MOORAGE = Path(sys.executable).with_name("moorage")
+MOORAGE = Path(sys.executable).with_name("moorage")
 _READ_YAML = "import sys, yaml\nfor _ in yaml.load_all(open(sys.argv[1], 'rb'), yaml.CSafeLoader): pass"
 
 
@@ -23,7 +23,7 @@ async def plan(run: Run) -> Result:
     output = run.scratch / "plan.json"
     for _ in range(run.repeats):
         for name, count in counts.items():
-            samples[name].append(run_command([_MOORAGE, "plan", "-f", files[name], "-o", "json"], output))
+            samples[name].append(run_command([MOORAGE, "plan", "-f", files[name], "-o", "json"], output))
             placed = sum(it["action"] == "place" for it in orjson.loads(output.read_bytes())["decisions"])
             if placed != count:
                 raise RuntimeError(f"the plan places {placed} of {count} Spaces")
@@ -32,13 +32,13 @@ async def plan(run: Run) -> Result:
     work = f"`moorage plan`, {counts['large']:,} Spaces on {_clusters(counts['large']):,} clusters"
     for name, bound, unit in (("small", 12, "x a tenth of both"), ("loader", 2, "x PyYAML's C loader")):
         other = medians(samples[name])
-        detail, cost = f"{large['seconds']:.1f} against {other['seconds']:.1f} s", costs(plan=large, **{name: other})
-        figures.append(at_most(work, large["seconds"] / other["seconds"], bound, unit, detail, cost))
+        detail, cost = f"{large['cpu']:.1f} against {other['cpu']:.1f} s", costs(plan=large, **{name: other})
+        figures.append(at_most(work, large["cpu"] / other["cpu"], bound, unit, detail, cost))
     return Result(figures, samples)
 
 
 async def show_help(run: Run) -> Result:
-    commands = {"moorage": [_MOORAGE, "--help"], "python": [sys.executable, "-c", "pass"]}
+    commands = {"moorage": [MOORAGE, "--help"], "python": [sys.executable, "-c", "pass"]}
     samples: dict[str, list[Sample]] = {name: [] for name in commands}
     for _ in range(5 * run.repeats):  # so short a run is noisy
         for name, command in commands.items():

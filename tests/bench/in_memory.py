@@ -1,9 +1,8 @@
 """The real store and reconcilers without an API server, for sizes that a small one cannot hold.
 
-Usage: python -m tests.bench.in_memory (spaces SPACES CLUSTERS | pods PODS NODES)
+Usage: python -m tests.bench.in_memory (placements PLACEMENTS CLUSTERS | spaces SPACES CLUSTERS | pods PODS NODES)
 """
 
-import gc
 import importlib
 import json
 import os
@@ -17,17 +16,19 @@ from typing import Any
 import orjson
 
 from moorage.catalog import FAMILIES
+from moorage.families.fleet.models import PLACEMENTS
 from moorage.families.peering.models import OFFERS
 from moorage.families.reconciler import Settings
 from moorage.families.spaces.models import SPACES
-from moorage.kube.builtin import PODS
+from moorage.kube.builtin import NAMESPACES, PODS
 from moorage.kube.conditions import SCHEDULED, find
 from moorage.kube.memory import MemoryCluster
 from moorage.kube.objects import Key, Kind
 from moorage.kube.plain import Json
 from moorage.kube.store import Store
 from moorage.kube.times import format_time
-from tests.bench import provider, workloads
+from moorage.runtime.heap import Heap
+from tests.bench import provider, tenancies, workloads
 from tests.bench.usage import Sample, peak_mib
 
 _POD_CHANGES = 500
@@ -91,15 +92,25 @@ class Core:
 
 
 def place_spaces(spaces: int, clusters: int) -> Sample:
+    return _place(SPACES, spaces, chain(workloads.member_clusters(clusters), workloads.tenants(spaces)))
+
+
+def place_placements(placements: int, clusters: int) -> Sample:
+    fleet = tenancies.fleet(clusters, tenancies.cpus_of_a_cluster(placements, clusters))
+    namespace = workloads.manifest(NAMESPACES, workloads.NAMESPACE, {})
+    return _place(PLACEMENTS, placements, chain([namespace], fleet, tenancies.placements(placements)))
+
+
+def _place(kind: Kind[Any], demands: int, manifests: Iterable[workloads.Manifest]) -> Sample:
     core, empty = Core(), peak_mib(os.getpid())
-    core.create(chain(workloads.member_clusters(clusters), workloads.tenants(spaces)))
+    core.create(manifests)
     core.settle()
     core.settle()
     mib = peak_mib(os.getpid())
-    placed = sum((find(it.status, SCHEDULED) or {}).get("status") == "True" for it in core.store.all(SPACES))
-    if placed != spaces:
-        raise RuntimeError(f"{placed} of {spaces} Spaces were placed")
-    return {"count": spaces, "cpu": core.cpu, "mib": mib, "added_mib": mib - empty}
+    placed = sum((find(it.status, SCHEDULED) or {}).get("status") == "True" for it in core.store.all(kind))
+    if placed != demands:
+        raise RuntimeError(f"{placed} of {demands} {kind.plural} were placed")
+    return {"count": demands, "cpu": core.cpu, "mib": mib, "added_mib": mib - empty}
 
 
 def change_pods(pods: int, nodes: int) -> Sample:
@@ -125,8 +136,7 @@ if __name__ == "__main__":
     # What `moorage run` loads and sets.
     for module in ("moorage.cli.main", "moorage.runtime.logs", "moorage.runtime.process"):
         importlib.import_module(module)
-    gc.freeze()
-    gc.set_threshold(50_000, 20, 100)
-    work = {"spaces": place_spaces, "pods": change_pods}[sys.argv[1]]
+    Heap.tune()
+    work = {"placements": place_placements, "spaces": place_spaces, "pods": change_pods}[sys.argv[1]]
     print(json.dumps(work(*map(int, sys.argv[2:]))), flush=True)
     os._exit(0)  # freeing the store takes seconds

@@ -4,9 +4,10 @@ import asyncio
 import shutil
 import sys
 from collections import Counter
-from collections.abc import AsyncIterator, Callable, Iterable, Iterator
+from collections.abc import AsyncIterator, Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager
 from functools import partial
+from itertools import cycle
 from pathlib import Path
 from typing import Any
 
@@ -15,16 +16,18 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from moorage.install import crds, names, rbac
 from moorage.kube.objects import Kind
+from moorage.kube.plain import Json, merged
 from moorage.sandbox.control_plane import ControlPlane
 from moorage.sandbox.operator_process import OperatorProcess
 from moorage.sandbox.processes import Process
 from tests.bench import etcd
-from tests.bench.client import Client, in_parallel
+from tests.bench.client import Client, in_parallel, send_chain
 from tests.bench.usage import ROOT, Sample, cpu_seconds, peak_mib
 from tests.bench.workloads import NAMESPACE, Manifest
 
 _WRITING = ("POST", "PUT", "PATCH", "APPLY", "DELETE")
 _GRACE_SECONDS = 10
+_LONGEST_START = 300
 
 
 class Plane(ControlPlane):
@@ -57,10 +60,28 @@ class Plane(ControlPlane):
 
         await in_parallel(post, manifests)
 
-    async def multiply(self, kind: Kind[Any], total: int) -> float:
+    async def send(self, chains: Iterable[list[Json]]) -> None:
+        await in_parallel(partial(send_chain, self.client), chains)
+
+    async def plant(self, manifests: Sequence[Manifest]) -> None:
+        """Like `create`, for many of one kind. The server makes the first of each form, and the rest copy its work."""
+        kind, models, copies = manifests[0][0], {}, []
+        for _, body in manifests:
+            if model := models.get(form := _form(body)):
+                copies.append(merged(model, body))
+            else:
+                models[form] = await self.client.send("POST", kind.path(NAMESPACE), body)
+        await self._put(kind, copies)
+
+    async def multiply(self, kind: Kind[Any], present: int, total: int) -> float:
         """Copies the kind's objects until there are `total`. Returns the bytes that one takes in etcd."""
+        models = (await self.client.send("GET", kind.path(NAMESPACE), limit="1000"))["items"]
+        named = zip(range(present, total), cycle(models))
+        return await self._put(kind, (merged(model, {"metadata": {"name": f"copy-{n}"}}) for n, model in named))
+
+    async def _put(self, kind: Kind[Any], bodies: Iterable[Json]) -> float:
         self.stop_api_server()
-        size = await etcd.multiply(self._etcd_url, self.credentials, kind, total)
+        size = await etcd.put(self._etcd_url, self.credentials, kind, bodies)
         self.start_api_server()
         await self.warm_up()
         return size
@@ -93,6 +114,10 @@ class Plane(ControlPlane):
 
     async def quiet(self, process: Process) -> Counter[str]:
         """Waits until the process rests and has written nothing for longer than counts are held back."""
+        async with asyncio.timeout(_LONGEST_START):
+            while not self._operator.is_ready():
+                process.check_running()
+                await asyncio.sleep(0.2)
         # After a restart it is still looking at every object when the first decision is written.
         await _until_at_rest(partial(cpu_seconds, process.pid), self.server_cpu)
         before = self.writes()
@@ -104,7 +129,9 @@ class Plane(ControlPlane):
 
     @contextmanager
     def moorage(self) -> Iterator[Process]:
-        yield from _until_left(OperatorProcess(self).process)
+        """Returns at once. `quiet` waits until it has started."""
+        self._operator = OperatorProcess(self)
+        yield from _until_left(self._operator.process)
 
     @contextmanager
     def bare(self, work: str, **job: Any) -> Iterator[Process]:
@@ -115,16 +142,6 @@ class Plane(ControlPlane):
         (self.directory / "logs" / "bare.log").unlink(missing_ok=True)
         command = [sys.executable, "-m", "tests.bench.bare", path]
         yield from _until_left(self.spawn("bare", command, self.environment() | {"PYTHONPATH": str(ROOT)}))
-
-    @contextmanager
-    def textbook(self) -> Iterator[Process]:
-        source = Path(__file__).with_name("textbook.py")
-        command = [sys.executable, "-m", "kopf", "run", "--standalone", "--all-namespaces", source]
-        process = self.spawn("textbook", command, self.environment())
-        try:
-            yield process
-        finally:
-            process.end()  # it holds no Lease
 
     def access(self, token: str) -> dict[str, str]:
         return {"server": self.server, "authority": str(self.credentials.authority), "token": token}
@@ -151,6 +168,11 @@ async def open_plane(saved: Path | None = None) -> AsyncIterator[Plane]:
             yield plane
         finally:
             await plane.client.close()
+
+
+def _form(value: object) -> Hashable:
+    """Its fields without their values, which is what the server's defaults and managedFields depend on."""
+    return tuple((name, _form(it)) for name, it in value.items()) if isinstance(value, dict) else None
 
 
 async def _until_at_rest(*clocks: Callable[[], float]) -> None:

@@ -7,10 +7,10 @@ from pathlib import Path
 from moorage.kube.plain import Json
 from tests.bench.figures import medians
 
-_SERIES = {"many-spaces": "Spaces placed", "pods": "Pods counted"}
+_SERIES = {"many-placements": "Placements placed", "many-spaces": "Spaces placed", "pods": "Pods counted"}
 _REPEATED = ("small", "large")
 _PANELS = {"cpu": "CPU-seconds", "mib": "Peak memory, MiB"}
-_COLOURS = ("#0072b2", "#d55e00")
+_COLOURS = ("#009e73", "#0072b2", "#d55e00")
 _WIDTH, _HEIGHT = 440, 300
 _LEFT, _RIGHT, _TOP, _BOTTOM = 50, 415, 35, 255
 

@@ -44,8 +44,9 @@ def million(records: dict[str, Json]) -> str:
         for label, name in (("wall time", "seconds"), ("Moorage's CPU", "cpu"), ("the server's CPU", "server_cpu")):
             each = run[name] / run["count"]
             rows.append(f"| {label}, to place | {each * 1000:.2f} ms | {each * _MILLION / 60:,.0f} minutes |")
-    if samples := records.get("many-spaces", {}).get("samples"):
-        run, backlog = medians(samples["restart"]), samples["curve"][-1]
+    restarted, placed = (records.get(row, {}).get("samples") for row in ("large-restart", "many-spaces"))
+    if restarted and placed:
+        run, backlog = medians(restarted["restart"]), placed["curve"][-1]
         each, empty = run["seconds"] / run["count"], backlog["mib"] - backlog["added_mib"]
         rows.append(f"| a restart, to the first decision | {each * 1000:.2f} ms | {each * _MILLION:,.0f} s |")
         for label, mib, fixed in (

@@ -14,18 +14,22 @@ from moorage.kube.writes import Verb, Write
 from tests.bench.client import Client
 
 Chains = list[list[Json]]
-_METHODS = {Verb.CREATE: "POST", Verb.PATCH: "PATCH"}
+_METHODS = {Verb.CREATE: "POST", Verb.PATCH: "PATCH", Verb.DELETE: "DELETE"}
 _MOST_WRITES_AN_OBJECT = 10
 
 
-async def rehearse(client: Client, family_name: str) -> Chains:
-    """What the family would write to the cluster as it stands, up to the last `Scheduled`, by object."""
+async def rehearse(client: Client, family_name: str, *, to_the_end: bool = False) -> Chains:
+    """What the family would write to the cluster as it stands, by object, with an acknowledgement after each move.
+
+    It stops at the last `Scheduled`, if there is one, unless `to_the_end`.
+    """
     family = next(it for it in FAMILIES if it.name == family_name)
     store = Store()
     cluster, versions = MemoryCluster(feeding(store)), {}
     for kind in family.reads:
         async for page in client.pages(kind.path("")):
             for body in page:
+                body["metadata"].pop("managedFields", None)
                 versions[kind.key_of(body)] = body["metadata"]["resourceVersion"]
                 cluster.put(kind, body)
         store.set_access(kind, listed=True)
@@ -37,10 +41,14 @@ async def rehearse(client: Client, family_name: str) -> Chains:
                 return
             reconciler.resolve(write, cluster.apply(write, now), now)
             yield write
+            if write.starts_move:
+                patch = reconciler.movable.acknowledgement(reconciler.movable.tenancy(write.key))
+                cluster.patch(write.key, patch)
+                yield Write(Verb.PATCH, write.key, patch)
         raise RuntimeError(f"{family_name} never comes to rest")
 
     writes = list(run())
-    end = max((n + 1 for n, write in enumerate(writes) if _schedules(write)), default=len(writes))
+    end = max((n + 1 for n, write in enumerate(writes) if _schedules(write) and not to_the_end), default=len(writes))
     # A child has its owner's name, so its writes join the owner's chain.
     chains: defaultdict[tuple[str, str], list[Json]] = defaultdict(list)
     for write in writes[:end]:

@@ -23,16 +23,34 @@ async def memory(run: Run) -> Result:
 
 
 async def many_spaces(run: Run) -> Result:
-    """The restart is on a real server, as the in-memory run has no lists. Peaks hardly vary, so each runs once."""
+    """Peaks hardly vary, so each size runs once."""
+    curve = [_in_memory(run, "spaces", it, it // 100) for it in (5000, 20_000, 100_000)]
+    work = f"placing {run.size(100_000):,} Spaces (in memory)"
+    return Result([at_most(work, curve[-1]["mib"], 500, "MiB", cost=costs(Moorage=curve[-1]))], {"curve": curve})
+
+
+async def large_restart(run: Run) -> Result:
     count = run.size(100_000)
     async with open_plane(await placed_spaces(run)) as plane:
-        size = {"count": count, "bytes": await plane.multiply(SPACES, count)}
-        samples = {"restart": [await start_and_decide(plane, "newcomer") | size]}
-    samples["curve"] = [_in_memory(run, "spaces", it, it // 100) for it in (5000, 20_000, 100_000)]
-    restarted, backlog = medians(samples["restart"]), samples["curve"][-1]
-    detail = f"backlog in memory {backlog['mib']:.0f}, restart {restarted['mib']:.0f}"
-    work, peak = f"memory at {count:,} Spaces", max(backlog["mib"], restarted["mib"])
-    return Result([at_most(work, peak, 500, "MiB", detail, costs(restart=restarted, backlog=backlog))], samples)
+        size = {"count": count, "bytes": await plane.multiply(SPACES, run.size(20_000), count)}
+        sample = await start_and_decide(plane, "newcomer") | size
+    work, detail = f"a restart over {count:,} placed Spaces", f"the first decision after {sample['seconds']:.0f} s"
+    return Result([at_most(work, sample["mib"], 500, "MiB", detail, costs(Moorage=sample))], {"restart": [sample]})
+
+
+async def many_placements(run: Run) -> Result:
+    samples = {
+        name: [_in_memory(run, "placements", count, count // 100) for _ in range(run.repeats)]
+        for name, count in (("small", 10_000), ("large", 100_000))
+    }
+    small, large = medians(samples["small"]), medians(samples["large"])
+    work = f"{run.size(100_000):,} Placements on {run.size(1000):,} clusters (in memory)"
+    ratio, cost = large["cpu"] / small["cpu"], costs(large=large, small=small)
+    figures = [
+        at_most(work, ratio, 12, "x the CPU of a tenth of both", cost=cost),
+        at_most("the same", large["mib"], 500, "MiB"),
+    ]
+    return Result(figures, samples | {"curve": []})
 
 
 async def pods(run: Run) -> Result:
@@ -54,6 +72,6 @@ async def pods(run: Run) -> Result:
 
 
 def _in_memory(run: Run, work: str, *sizes: int) -> Sample:
-    output = run.scratch / "sample.json"
+    output = run.scratch / f"{work}.json"
     run_command([sys.executable, "-m", "tests.bench.in_memory", work, *(str(run.size(it)) for it in sizes)], output)
     return json.loads(output.read_text())

@@ -1,7 +1,6 @@
-"""The rows that start from placed Spaces: a restart, idleness, and the time to one decision."""
+"""The rows that start from placed Spaces: a restart, and idleness."""
 
 import asyncio
-import math
 import re
 import time
 
@@ -10,15 +9,11 @@ from moorage.runtime.timing import Timing
 from moorage.sandbox.processes import Process
 from tests.bench.backlogs import open_fleet, placed_spaces, space_workload
 from tests.bench.figures import Result, at_most, costs, medians
-from tests.bench.observer import DECIDED, SCHEDULED, UNSCHEDULED, observing
+from tests.bench.observer import DECIDED, SCHEDULED, observing
 from tests.bench.plane import Plane, open_plane
 from tests.bench.run import Run
-from tests.bench.script import rehearse
 from tests.bench.usage import Sample, cpu_seconds
-from tests.bench.workloads import NAMESPACE, space
-
-_PATH = SPACES.path(NAMESPACE)
-_ARRIVALS_A_SECOND = 20
+from tests.bench.workloads import Manifest, space
 
 
 async def restart(run: Run) -> Result:
@@ -56,7 +51,7 @@ async def idle(run: Run) -> Result:
     seconds, samples = run.size(Timing().watch_seconds) / run.repeats, []
     async with open_plane(await placed_spaces(run)) as plane:
         with plane.moorage() as process:
-            await _place_one(plane, process, "newcomer")
+            await place_one(plane, process, space("newcomer"))
             await plane.quiet(process)
             for _ in range(run.repeats):
                 writes, cpu, server_cpu = plane.writes(), cpu_seconds(process.pid), plane.server_cpu()
@@ -71,29 +66,6 @@ async def idle(run: Run) -> Result:
         at_most("the same", sum(sample["writes"] for sample in samples), 0, "writes but the Leases"),
     ]
     return Result(figures, {"moorage": samples})
-
-
-async def latency(run: Run) -> Result:
-    waiting, arrivals, repeats = run.size(2000), run.size(200, least=40), range(run.repeats)
-    async with open_plane() as plane:
-        await open_fleet(plane, space_workload(run))
-        await plane.create([space("model")])
-        (chain,) = await rehearse(plane.client, "spaces")
-    async with open_plane(await placed_spaces(run)) as plane:
-        with plane.moorage() as process:
-            async with observing(plane.client, SPACES, UNSCHEDULED) as observer:
-                await plane.create(space(f"waiting-{n}", targetClusterRoles=["absent"]) for n in range(waiting))
-                await observer.wait_for(waiting, process)
-            await plane.quiet(process)
-            samples = {"moorage": [await _arrive(plane, process, f"moorage-{n}", arrivals) for n in repeats]}
-        with plane.bare("react", path=_PATH, chain=chain) as process:
-            _wait_for_line(process, "ready")
-            samples["bare"] = [await _arrive(plane, process, f"bare-{n}", arrivals) for n in repeats]
-    moorage, bare = medians(samples["moorage"]), medians(samples["bare"])
-    work = f"create to decision at {_ARRIVALS_A_SECOND} a second, {run.size(20_000):,} placed and {waiting:,} waiting"
-    detail = f"{moorage['p99'] * 1000:.0f} against {bare['p99'] * 1000:.0f} ms"
-    ratio, cost = moorage["p99"] / bare["p99"], costs(Moorage=moorage, bare=bare)
-    return Result([at_most(work, ratio, 3, "x bare's p99", detail, cost)], samples)
 
 
 async def start_and_decide(plane: Plane, name: str) -> Sample:
@@ -112,31 +84,15 @@ async def start_and_decide(plane: Plane, name: str) -> Sample:
 def _list(plane: Plane) -> Sample:
     server_cpu = plane.server_cpu()
     with plane.bare("list", path=SPACES.path("")) as process:
-        return {"seconds": float(_wait_for_line(process, r"listed in (\S+)\n")[1]), **plane.cost(process, server_cpu)}
+        return {"seconds": float(wait_for_line(process, r"listed in (\S+)\n")[1]), **plane.cost(process, server_cpu)}
 
 
-async def _place_one(plane: Plane, process: Process, name: str) -> None:
-    async with observing(plane.client, SPACES, SCHEDULED) as observer:
-        await plane.create([space(name)])
+async def place_one(plane: Plane, process: Process, demand: Manifest) -> None:
+    async with observing(plane.client, demand[0], SCHEDULED) as observer:
+        await plane.create([demand])
         await observer.wait_for(1, process)
 
 
-async def _arrive(plane: Plane, process: Process, prefix: str, count: int) -> Sample:
-    await _place_one(plane, process, prefix)  # opens the connections
-    sent: dict[str, float] = {}
-    async with observing(plane.client, SPACES, DECIDED) as observer:
-        cpu, server_cpu, started = cpu_seconds(process.pid), plane.server_cpu(), time.monotonic()
-        # A slow reply does not hold up the next arrival.
-        async with asyncio.TaskGroup() as creations:
-            for n in range(count):
-                await asyncio.sleep(started + n / _ARRIVALS_A_SECOND - time.monotonic())
-                sent[name := f"{prefix}-{n}"] = time.monotonic()
-                creations.create_task(plane.client.send("POST", _PATH, space(name)[1]))
-        await observer.wait_for(count, process)
-    delays, cost = sorted(observer.reached[name] - sent[name] for name in sent), plane.cost(process, server_cpu)
-    return cost | {"cpu": cost["cpu"] - cpu, "p50": delays[count // 2], "p99": delays[math.ceil(count * 0.99) - 1]}
-
-
-def _wait_for_line(process: Process, pattern: str) -> re.Match[str]:
+def wait_for_line(process: Process, pattern: str) -> re.Match[str]:
     process.wait_until(lambda: re.search(pattern, process.log.read_text()), "the bare client")
     return re.search(pattern, process.log.read_text())

@@ -21,6 +21,7 @@ Manifest = tuple[Kind[Any], Json]
 
 @dataclass(frozen=True)
 class Workload:
+    name: str
     family: str
     title: str
     fleet: list[Manifest]
@@ -56,7 +57,7 @@ def tenants(count: int) -> Iterator[Manifest]:
 
 def space_backlog(count: int, clusters: int) -> Workload:
     title = f"{count:,} Spaces on {clusters:,} clusters"
-    return Workload("spaces", title, list(member_clusters(clusters)), list(tenants(count)))
+    return Workload("spaces", "spaces", title, list(member_clusters(clusters)), list(tenants(count)))
 
 
 def shoot_backlog(count: int, seeds: int, machine_types: int) -> Workload:
@@ -81,7 +82,7 @@ def shoot_backlog(count: int, seeds: int, machine_types: int) -> Workload:
 
     title = f"{count:,} Shoots on {seeds:,} Seeds, {machine_types:,} machine types"
     fleet = [manifest(PROFILES, "cloud", profile), *map(seed, range(seeds))]
-    return Workload("profiles", title, fleet, list(map(shoot, range(count))))
+    return Workload("shoots", "profiles", title, fleet, list(map(shoot, range(count))))
 
 
 def deployment_backlog(count: int, configs: int, rules: int) -> Workload:
@@ -103,7 +104,7 @@ def deployment_backlog(count: int, configs: int, rules: int) -> Workload:
     fleet = [manifest(targets.CONFIGS, f"target-{n}", {"priority": 10}, labels=visible) for n in range(configs)]
     fleet.append(manifest(targets.SCHEDULINGS, "rules", {"rules": list(map(rule, range(rules)))}))
     title = f"{count:,} LandscaperDeployments under {rules:,} rules"
-    return Workload("targets", title, fleet, list(map(deployment, range(count))), (targets.INSTANCES,))
+    return Workload("deployments", "targets", title, fleet, list(map(deployment, range(count))), (targets.INSTANCES,))
 
 
 def placeable_backlog(count: int, pods: int) -> Workload:
@@ -116,4 +117,4 @@ def placeable_backlog(count: int, pods: int) -> Workload:
         manifest(POOLS, "pool", {"statefulSet": "worker", "podCapacity": 4 * count // pods + 1}),
     ]
     demands = [manifest(PLACEABLES, f"source-{n}", {"pool": "pool", "vreplicas": 1 + n % 5}) for n in range(count)]
-    return Workload("vreplicas", f"{count:,} Placeables in one pool of {pods:,} pods", fleet, demands)
+    return Workload("placeables", "vreplicas", f"{count:,} Placeables in one pool of {pods:,} pods", fleet, demands)

@@ -1,0 +1,125 @@
+"""The row in which three tenants write the most costly objects that they can, while a fourth waits for decisions."""
+
+import asyncio
+import time
+from collections.abc import Callable, Iterator
+from itertools import count
+from statistics import median
+
+from moorage.families.profiles.shoot_model import SHOOTS
+from moorage.families.spaces.models import SPACES
+from moorage.kube.plain import Json, merged
+from moorage.sandbox.processes import Process
+from tests.bench import workloads
+from tests.bench.client import Refused
+from tests.bench.figures import Result, at_most, costs, medians
+from tests.bench.observer import SCHEDULED, observing
+from tests.bench.plane import Plane, open_plane
+from tests.bench.run import Run
+from tests.bench.usage import Sample, cpu_seconds, resident_mib
+from tests.bench.workloads import NAMESPACE, Manifest
+
+Request = tuple[str, str, Json]
+_EDITS = 30
+_MEGABYTE = 1_000_000
+
+
+async def hostile(run: Run) -> Result:
+    samples = [await _endure(run) for _ in range(run.repeats)]
+    it, work = medians(samples), "three hostile tenants together"
+    memory = f"{it['left_mib']:.0f} after deletion; {it['stored']:.0f} of {it['sent']:.0f} writes stored"
+    delay = f"the slowest took {it['slowest']:.2f} s, and the median without them {it['usual']:.2f} s"
+    figures = [
+        at_most(work, it["added_mib"], 50, "MiB more, at the peak", memory, costs(Moorage=it)),
+        at_most("the same", it["slowest"] - it["usual"], 1, "s of delay for another tenant", delay),
+    ]
+    return Result(figures, {"moorage": samples})
+
+
+async def _endure(run: Run) -> Sample:
+    garden = workloads.shoot_backlog(1, run.size(100), 1)
+    shoot, names = garden.demands[0][1], (f"modest-{n}" for n in count())
+
+    def modest() -> list[Manifest]:
+        return [workloads.space(next(names)), (SHOOTS, merged(shoot, {"metadata": {"name": next(names)}}))]
+
+    async with open_plane() as plane:
+        await plane.create([*garden.fleet, *workloads.member_clusters(run.size(400))])
+        with plane.moorage() as process:
+            await plane.quiet(process)
+            usual = await _delays(plane, process, modest, asyncio.ensure_future(asyncio.sleep(2)))
+            before, cpu, server_cpu = resident_mib(process.pid), cpu_seconds(process.pid), plane.server_cpu()
+            tenants = (_many_terms(shoot), _long_lists_and_texts(shoot), _long_targets())
+            abuse = asyncio.gather(*(_send(plane, it) for it in tenants))
+            delays = await _delays(plane, process, modest, abuse)
+            await plane.quiet(process)
+            for kind in (SHOOTS, SPACES):
+                await plane.client.send("DELETE", kind.path(NAMESPACE), labelSelector="tenant=hostile")
+            await asyncio.sleep(3)  # memory is given back every two seconds
+            cost, left = plane.cost(process, server_cpu), resident_mib(process.pid) - before
+    stored = [it for tenant in abuse.result() for it in tenant]
+    sample = {"added_mib": cost["mib"] - before, "left_mib": left, "stored": sum(stored), "sent": len(stored)}
+    return cost | sample | {"cpu": cost["cpu"] - cpu, "usual": median(usual), "slowest": max(delays)}
+
+
+async def _delays(
+    plane: Plane, process: Process, demands: Callable[[], list[Manifest]], until: asyncio.Future
+) -> list[float]:
+    """Creates the demands five times a second, and times each from sending it to its condition."""
+    sent: dict[str, float] = {}
+    async with (
+        observing(plane.client, SPACES, SCHEDULED) as spaces,
+        observing(plane.client, SHOOTS, SCHEDULED) as shoots,
+    ):
+        async with asyncio.TaskGroup() as creations:
+            while not until.done():
+                batch = demands()
+                sent |= {body["metadata"]["name"]: time.monotonic() for _, body in batch}
+                creations.create_task(plane.create(batch))
+                await asyncio.sleep(0.2)
+        async with asyncio.timeout(60):
+            while not sent.keys() <= (reached := spaces.reached | shoots.reached).keys():
+                process.check_running()
+                await asyncio.sleep(0.05)
+    return [reached[name] - sent[name] for name in sent]
+
+
+async def _send(plane: Plane, requests: Iterator[Request]) -> list[bool]:
+    """Says of each whether it was stored. The schema may refuse it, which is a defence too."""
+    stored = []
+    for request in requests:
+        try:
+            await plane.client.send(*request)
+            stored.append(True)
+        except Refused as refusal:
+            if refusal.status != 422:
+                raise
+            stored.append(False)
+    return stored
+
+
+def _creation(manifest: Manifest, name: str, **spec: object) -> Request:
+    kind, body = manifest
+    own = {"metadata": {"name": name, "labels": {"tenant": "hostile"}}, "spec": spec}
+    return "POST", kind.path(NAMESPACE), merged(body, own)
+
+
+def _edits(manifest: Manifest, name: str, field: str) -> Iterator[Request]:
+    yield _creation(manifest, name, **{field: "none"})
+    for n in range(_EDITS):
+        yield "PATCH", manifest[0].path(NAMESPACE, name), {"spec": {field: f"{n:02}" * (_MEGABYTE // 2)}}
+
+
+def _many_terms(shoot: Json) -> Iterator[Request]:
+    for n in range(38):
+        terms = [{"key": f"k{n}-{term}", "operator": "DoesNotExist"} for term in range(20_000)]
+        yield _creation((SHOOTS, shoot), f"terms-{n}", seedSelector={"matchExpressions": terms})
+
+
+def _long_lists_and_texts(shoot: Json) -> Iterator[Request]:
+    yield _creation(workloads.space(""), "roles", targetClusterRoles=[f"role-{n}" for n in range(60_000)])
+    yield from _edits((SHOOTS, shoot), "long-region", "region")
+
+
+def _long_targets() -> Iterator[Request]:
+    return _edits(workloads.space(""), "long-target", "targetCluster")
