@@ -53,10 +53,11 @@ class BodiesOnDisk:
 
 
 class Core:
-    """Every family on one store. `cpu` counts parsing, the store and the reconcilers, and not the stand-in server."""
+    """Every family on one store."""
 
     def __init__(self) -> None:
-        self.cpu, self.now, self.store = 0.0, time.time(), Store()
+        self.now, self.store = time.time(), Store()
+        self._inside, self._lap = 0.0, (time.process_time(), time.perf_counter())
         self._cluster = MemoryCluster(lambda kind, body, _: self.feed(kind, body))
         self._cluster.bodies = BodiesOnDisk()
         self._reconcilers = [family.reconciler(self.store, Settings()) for family in FAMILIES]
@@ -84,10 +85,19 @@ class Core:
             else:
                 raise RuntimeError(f"{type(reconciler).__name__} never comes to rest")
 
+    def lap(self) -> float:
+        """The CPU since the last lap of parsing, the store and the reconcilers, without the stand-in server.
+
+        The CPU clock is too slow to read around every call, so its total is divided by the wall clock.
+        """
+        (cpu, wall), self._lap = self._lap, (time.process_time(), time.perf_counter())
+        inside, self._inside = self._inside, 0.0
+        return (self._lap[0] - cpu) * inside / (self._lap[1] - wall)
+
     def _timed(self, call: Callable[..., Any], *arguments: Any) -> Any:
-        started = time.process_time()
+        started = time.perf_counter()
         result = call(*arguments)
-        self.cpu += time.process_time() - started
+        self._inside += time.perf_counter() - started
         return result
 
 
@@ -106,11 +116,11 @@ def _place(kind: Kind[Any], demands: int, manifests: Iterable[workloads.Manifest
     core.create(manifests)
     core.settle()
     core.settle()
-    mib = peak_mib(os.getpid())
+    cpu, mib = core.lap(), peak_mib(os.getpid())
     placed = sum((find(it.status, SCHEDULED) or {}).get("status") == "True" for it in core.store.all(kind))
     if placed != demands:
         raise RuntimeError(f"{placed} of {demands} {kind.plural} were placed")
-    return {"count": demands, "cpu": core.cpu, "mib": mib, "added_mib": mib - empty}
+    return {"count": demands, "cpu": cpu, "mib": mib, "added_mib": mib - empty}
 
 
 def change_pods(pods: int, nodes: int) -> Sample:
@@ -122,13 +132,13 @@ def change_pods(pods: int, nodes: int) -> Sample:
     core.settle()
     if len(core.store.all(OFFERS)) != provider.PEERS or len(core.store.all(PODS)) != pods:
         raise RuntimeError("a peer has no offer, or a Pod could not be read")
-    loading = core.cpu
+    loading = core.lap()
     # A Pod gives its room back and takes it again, so the total stays put at every size.
     for change in range(_POD_CHANGES):
         phase = "Running" if change % 2 else "Succeeded"
         core.feed(PODS, provider.pod(change // 2 * 7919 % pods, nodes, next(versions), phase))
         core.settle()
-    mib, change_cpu = peak_mib(os.getpid()), (core.cpu - loading) / _POD_CHANGES
+    mib, change_cpu = peak_mib(os.getpid()), core.lap() / _POD_CHANGES
     return {"count": pods, "cpu": loading, "change_cpu": change_cpu, "mib": mib, "added_mib": mib - empty}
 
 
