@@ -26,7 +26,7 @@ def space_workload(run: Run) -> Workload:
 def placement_workload(
     run: Run, name: str = "placements", spec: Callable[[int], Json] = tenancies.ordinary
 ) -> Workload:
-    return tenancies.backlog(name, run.size(20_000), run.size(400, least=16), spec)
+    return tenancies.backlog(name, run.size(20_000), run.size(400, least=64), spec)
 
 
 async def placements(run: Run) -> Result:

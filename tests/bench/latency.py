@@ -31,7 +31,7 @@ async def of_spaces(run: Run) -> Result:
 
 async def of_placements(run: Run) -> Result:
     """The large ones would fit an empty cluster, so any room that is freed might be for them."""
-    millis = 700 * tenancies.cpus_of_a_cluster(run.size(20_000), run.size(400, least=16))
+    millis = 700 * tenancies.cpus_of_a_cluster(run.size(20_000), run.size(400, least=64))
     sizes = ({"cpu": f"{millis + 7 * n}m", "memory": f"{4096 + n}Mi"} for n in range(run.size(2000)))
     waiting = [manifest(PLACEMENTS, f"large-{n}", {"requests": it}) for n, it in enumerate(sizes)]
     work = f"{run.size(20_000):,} Placements placed and {len(waiting):,} large ones waiting, as small ones come and go"

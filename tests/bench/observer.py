@@ -17,7 +17,7 @@ SCHEDULED = b'"status":"True","type":"Scheduled"'
 UNSCHEDULED = b'"status":"False","type":"Scheduled"'
 DECIDED = b'"targetCluster":"'
 _NAME = re.compile(rb'"name":"([^"]+)","namespace"')
-_LONGEST_STALL = 400  # 100,000 Spaces take minutes to list
+_LONGEST_STALL = 90  # a restart lists 100,000 Spaces before its first decision
 
 
 class Observer:

@@ -64,7 +64,7 @@ def _plan(run: Run, shape: Shape, size: int, most_cpu: float | None = None) -> S
     fleet.unlink()
     output.unlink()
     # An object that is turned away costs next to nothing, which would flatter the shape.
-    if shape in shapes_placing.BASELINES and (actions["invalid"] or actions.total() < size // 3):
+    if shape in shapes_placing.BASELINES and (actions["invalid"] or actions["place"] + actions["move"] < size // 4):
         raise RuntimeError(f"the plan of {shape.__name__} has only {dict(actions)}")
     return {"count": size, **sample, **actions}
 

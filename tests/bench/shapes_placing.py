@@ -7,6 +7,7 @@ from moorage.families.fleet.models import CLUSTERS, PLACEMENTS
 from moorage.families.profiles.profile_model import PROFILES
 from moorage.families.profiles.seed_model import SEEDS
 from moorage.families.profiles.shoot_model import SHOOTS
+from moorage.families.reconciler import Settings
 from moorage.families.spaces import models as spaces
 from moorage.families.spaces.rules import TENANT_ROLE
 from moorage.families.targets import models as targets
@@ -15,6 +16,7 @@ from tests.bench import tenancies
 from tests.bench.workloads import NAMESPACE, manifest
 
 _TARGETS = 100
+_LANDSCAPER = Settings().landscaper_namespace
 _ROLES = [f"role-{bit}" for bit in range(20)]
 
 
@@ -145,8 +147,8 @@ def own_seed_selectors(n):
 
 
 def _configs():
-    for i in range(_TARGETS):
-        yield _object(targets.CONFIGS, f"target-{i}", {"priority": 10}, labels={targets.VISIBLE: "true"})
+    metadata = {"namespace": _LANDSCAPER, "labels": {targets.VISIBLE: "true"}}
+    yield from (_object(targets.CONFIGS, f"target-{i}", {"priority": 10}, **metadata) for i in range(_TARGETS))
 
 
 def _deployment(i, tenant=0, **metadata):
@@ -155,11 +157,11 @@ def _deployment(i, tenant=0, **metadata):
 
 
 def _rules(terms):
-    configs = ([{"name": f"target-{i % _TARGETS}", "namespace": NAMESPACE}] for i in range(len(terms)))
+    configs = ([{"name": f"target-{i % _TARGETS}", "namespace": _LANDSCAPER}] for i in range(len(terms)))
     rules = [
         {"priority": 1, "selector": [it], "serviceTargetConfigs": to} for it, to in zip(terms, configs, strict=True)
     ]
-    return _object(targets.SCHEDULINGS, "rules", {"rules": rules})
+    return _object(targets.SCHEDULINGS, "rules", {"rules": rules}, namespace=_LANDSCAPER)
 
 
 def uniform_deployments(n):
