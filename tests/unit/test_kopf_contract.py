@@ -133,6 +133,27 @@ def test_kopf_watches_from_the_version_of_its_list_and_resumes_from_the_last_eve
     asyncio.run(story())
 
 
+def test_the_echo_of_a_known_write_reaches_no_handler_but_moves_the_watch_on():
+    async def story():
+        scene, handled = Scene(), []
+        scene.put("edited")
+        async with scene.running():
+            key, put = CONFIGS.key("home", "edited"), scene.store.put
+            scene.store.put = lambda kind, body: (handled.append(body["metadata"]["resourceVersion"]), put(kind, body))
+            for is_own_write in (False, True):
+                scene.api.cluster.patch(key, {"spec": {"enabled": is_own_write}})
+                if is_own_write:
+                    put(CONFIGS, scene.api.cluster.bodies[key])
+                scene.stream.put_nowait(line("MODIFIED", scene.api.cluster.bodies[key]))
+                await until(lambda: handled)
+            scene.stream.put_nowait(None)
+
+            await until(lambda: len(scene.watches) == 2)
+            assert (scene.watches, handled) == (["1", "3"], ["2"])
+
+    asyncio.run(story())
+
+
 def test_an_error_in_the_stream_or_a_refusal_ends_in_a_new_list_and_not_in_an_exit():
     async def story():
         scene = Scene()

@@ -6,7 +6,9 @@ interface: pyproject.toml pins its minor version, and tests/unit/test_kopf_contr
 """
 
 import asyncio
+import json
 from collections.abc import AsyncIterator, Callable, Iterable
+from functools import partial
 from typing import Any, cast
 
 import aiohttp
@@ -22,6 +24,7 @@ from moorage.runtime.supervisor import Supervisor
 _REPLY_SECONDS = 65
 _NO_OBJECT = "moorage.dev/none,!moorage.dev/none"
 """A label selector that nothing can match."""
+_BOOKMARK = b'{"type":"BOOKMARK","object":{"metadata":{"resourceVersion":"%d"}}}'
 
 
 class KopfMiddleware:
@@ -87,8 +90,17 @@ class KopfMiddleware:
         async with asyncio.timeout(_REPLY_SECONDS):
             response = await send(request)
             await raise_for_status(response)
-        response.content = cast(aiohttp.StreamReader, _UpToError(response.content, lambda: self._interrupted(kind)))
+        stream = _Stream(response.content, partial(self._unless_known, kind), partial(self._interrupted, kind))
+        response.content = cast(aiohttp.StreamReader, stream)
         return response
+
+    def _unless_known(self, kind: Kind[Any], line: bytes) -> bytes:
+        """Turns the echo of a write whose reply is in the store into a bookmark, for which Kopf starts no task."""
+        if not line.startswith(b'{"type":"MODIFIED"'):
+            return line
+        body = json.loads(line)["object"]
+        version = int(body["metadata"]["resourceVersion"])
+        return line if version > self._store.version(kind.key_of(body)) else _BOOKMARK % version
 
     def _interrupted(self, kind: Kind[Any]) -> None:
         self._failing.add(kind)
@@ -96,24 +108,26 @@ class KopfMiddleware:
             self._store.set_access(kind, listed=False)
 
 
-class _UpToError:
-    """A watch's stream that ends, as a lost connection would, where the server reports an error in it."""
+class _Stream:
+    """A watch's events, each through `rewrite`. It ends, as a lost connection would, where one is an error."""
 
-    _MARK = b'\n{"type":"ERROR"'
-
-    def __init__(self, stream: aiohttp.StreamReader, on_error: Callable[[], None]) -> None:
+    def __init__(
+        self, stream: aiohttp.StreamReader, rewrite: Callable[[bytes], bytes], on_error: Callable[[], None]
+    ) -> None:
         self._stream = stream
+        self._rewrite = rewrite
         self._on_error = on_error
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._stream, name)
 
     async def iter_chunked(self, size: int) -> AsyncIterator[bytes]:
-        seen = b"\n"
+        unfinished = b""
         async for chunk in self._stream.iter_chunked(size):
-            seen = seen[-len(self._MARK) :] + chunk
-            if self._MARK in seen:
+            *lines, unfinished = (unfinished + chunk).split(b"\n")
+            if any(line.startswith(b'{"type":"ERROR"') for line in (*lines, unfinished)):
                 self._on_error()
                 await asyncio.sleep(0.1)  # a server that fails every watch at once must not make Kopf spin
                 raise aiohttp.ClientConnectionError("the watch reported an error")
-            yield chunk
+            for line in lines:
+                yield self._rewrite(line) + b"\n"
