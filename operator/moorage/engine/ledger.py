@@ -46,6 +46,8 @@ class Ledger(Generic[Holder, Target]):
         self._loads: dict[Target, int] = {}
         self._stored_loads: dict[Target, int] = {}
         self._holders: defaultdict[Target, dict[Holder, None]] = defaultdict(dict)
+        self._keys: dict[Target, Target] = {}
+        """One key for each target and account, which all its holders share."""
         self.on_load: list[Callable[[Target, int, int], None]] = []
         """Called with a target, its load before and its load now."""
 
@@ -58,6 +60,8 @@ class Ledger(Generic[Holder, Target]):
 
     def holders(self, target: Target) -> Collection[Holder]:
         """Those with stored room on the target."""
+        if isinstance(target, Account):
+            return [it for it in self._holders.get(target.target, ()) if target in self._stored[it]]
         return self._holders.get(target, ())
 
     def stored(self, holder: Holder) -> Mapping[Target, int]:
@@ -70,19 +74,22 @@ class Ledger(Generic[Holder, Target]):
         return max(self.stored(holder).get(target, 0), self._taken.get(holder, NOTHING).get(target, 0))
 
     def record(self, holder: Holder, amounts: Mapping[Target, int]) -> None:
-        """Notes what the holder's stored state says. The ledger keeps the mapping."""
+        """Notes what the holder's stored state says."""
         old = self._stored.get(holder, NOTHING)
         if amounts == old:
             return
+        amounts = {self._keys.setdefault(target, target): amount for target, amount in amounts.items()}
+        for target, amount in amounts.items():
+            _add(self._stored_loads, target, amount)
+            if type(target) is not Account:
+                self._holders[target][holder] = None
         for target, amount in old.items():
-            _add(self._stored_loads, target, -amount)
-            if target not in amounts:
+            if not _add(self._stored_loads, target, -amount):
+                self._keys.pop(target, None)
+            if target not in amounts and type(target) is not Account:
                 del self._holders[target][holder]
                 if not self._holders[target]:
                     del self._holders[target]
-        for target, amount in amounts.items():
-            _add(self._stored_loads, target, amount)
-            self._holders[target][holder] = None
         if amounts:
             self._stored[holder] = amounts
         else:
