@@ -8,7 +8,7 @@ from typing_extensions import TypedDict
 
 from moorage.kube.faults import Fault, describe
 from moorage.kube.objects import Column
-from moorage.kube.schema import KEEP_UNKNOWN, ROUND_TRIP, Int64, keyed_by
+from moorage.kube.schema import KEEP_UNKNOWN, ROUND_TRIP, Common, Int64, keyed_by
 from moorage.kube.times import format_time
 
 READY = "Ready"
@@ -20,17 +20,17 @@ _LONGEST_MESSAGE = 32_768  # as in Kubernetes' own Condition type
 
 @with_config(ROUND_TRIP)
 class StoredCondition(TypedDict):
-    type: str
+    type: Common
     """What the condition is about."""
-    status: str
+    status: Common
     """True, False or Unknown."""
-    reason: NotRequired[str]
+    reason: NotRequired[Common]
     """Why, in one word that programs can match."""
-    message: NotRequired[str]
+    message: NotRequired[Common]
     """Why, for people."""
     observedGeneration: NotRequired[Int64]
     """The generation of the object that was judged."""
-    lastTransitionTime: NotRequired[str]
+    lastTransitionTime: NotRequired[Common]
     """When the status last changed."""
 
 

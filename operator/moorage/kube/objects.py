@@ -11,7 +11,7 @@ from pydantic import ConfigDict, TypeAdapter
 from pydantic.alias_generators import to_camel
 
 from moorage.kube.plain import Json
-from moorage.kube.schema import Rule, model
+from moorage.kube.schema import Common, Rule, model
 
 # Sorts after every timestamp: a manifest that was never stored is younger than all that were.
 UNDATED = "~"
@@ -30,11 +30,11 @@ class Owner:
 @model
 class Meta:
     name: str
-    namespace: str = ""
+    namespace: Common = ""
     uid: str = ""
     resource_version: int = 0
     generation: int = 0
-    creation_timestamp: str = UNDATED
+    creation_timestamp: Common = UNDATED
     deletion_timestamp: str | None = None
     labels: dict[str, str] = field(default_factory=dict)
     annotations: dict[str, str] = field(default_factory=dict)

@@ -8,8 +8,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Annotated, Any, TypeVar, dataclass_transform
 
-from pydantic import ConfigDict, GetJsonSchemaHandler
+from pydantic import AfterValidator, ConfigDict, GetJsonSchemaHandler
 
+from moorage.kube.caching import cache_short
 from moorage.kube.plain import Json
 
 T = TypeVar("T")
@@ -70,6 +71,10 @@ KEEP_UNKNOWN = Schema(**{PRESERVE: True})
 NOT_EMPTY = Schema(minItems=1)
 IMMUTABLE = Rule("self == oldSelf", "is immutable", lambda _: True)
 
+SHARED = AfterValidator(cache_short(lambda text: text))
+"""For a text that many objects have, so that the store keeps one copy of it."""
+
+Common = Annotated[str, SHARED]
 Text = Annotated[str, Schema(minLength=1)]
 Int32 = Annotated[int, Schema(format="int32", minimum=0, maximum=2**31 - 1)]
 Int64 = Annotated[int, Schema(format="int64")]

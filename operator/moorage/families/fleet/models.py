@@ -21,7 +21,20 @@ from moorage.kube.limits import LONGEST_NAME
 from moorage.kube.objects import AGE, Column, Custom, Kind, Resource
 from moorage.kube.plain import Json, dig
 from moorage.kube.quantities import Quantity
-from moorage.kube.schema import AS_SET, IMMUTABLE, Count, Int32, Percent, Rule, Schema, Text, model, one_of
+from moorage.kube.schema import (
+    AS_SET,
+    IMMUTABLE,
+    SHARED,
+    Common,
+    Count,
+    Int32,
+    Percent,
+    Rule,
+    Schema,
+    Text,
+    model,
+    one_of,
+)
 from moorage.kube.taints import Taint, Tolerations
 
 DEFAULT_FLEET = "default"
@@ -32,8 +45,8 @@ ARRIVED = "moorage.dev/arrived"
 MOST_RESOURCES, MOST_COPIES = 16, 100
 
 Name = Annotated[Text, Schema(maxLength=LONGEST_NAME)]
-Quantities = dict[str, Quantity]
-Amounts = Annotated[dict[str, Annotated[Quantity, Schema(maxLength=64)]], Schema(maxProperties=MOST_RESOURCES)]
+Quantities = dict[Common, Quantity]
+Amounts = Annotated[dict[Common, Annotated[Quantity, Schema(maxLength=64)]], Schema(maxProperties=MOST_RESOURCES)]
 Positive = Annotated[Int32, Schema(minimum=1)]
 
 
@@ -161,7 +174,7 @@ _NO_SLOTS = Rule(
 
 @model
 class PlacementSpec:
-    fleet: Annotated[Name, IMMUTABLE] = DEFAULT_FLEET
+    fleet: Annotated[Name, IMMUTABLE, SHARED] = DEFAULT_FLEET
     """The Fleet to place it in. Immutable."""
     requests: Annotated[Amounts, _NO_SLOTS] = field(default_factory=dict)
     """What each copy reserves, such as cpu and memory."""
@@ -196,7 +209,7 @@ StoredMove = TypedDict(
 class PlacementStatus(Observed, total=False):
     conditions: Conditions
     """Scheduled: it has its copies, or why not. Satisfied: its clusters are still what it asked for."""
-    clusters: list[str]
+    clusters: list[Common]
     """Where its copies are. The first is the primary."""
     copies: Int32
     """How many clusters it has."""
