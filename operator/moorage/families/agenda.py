@@ -60,6 +60,9 @@ class Agenda:
     def __len__(self) -> int:
         return sum(len(task.due) for task in self._tasks)
 
+    def __bool__(self) -> bool:
+        return any(task.due for task in self._tasks)
+
     def task(self, tier: Tier, run: Callable[[Subject], Write | None]) -> Task[Subject]:
         task = Task(self, tier, run)
         self._tasks.append(task)

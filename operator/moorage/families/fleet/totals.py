@@ -41,8 +41,10 @@ class Totals:
         """Says whether a Fleet's counts have changed."""
         before, after = _tally(old), _tally(new)
         if before != after:
-            self._placements.update(filter(None, [after]))
-            self._placements -= Counter(filter(None, [before]))
+            if after:
+                self._placements[after] += 1
+            if before and (left := self._placements.pop(before) - 1):
+                self._placements[before] = left
         return before != after
 
     def note_accounts(self, accounts: Iterable[Any]) -> None:
