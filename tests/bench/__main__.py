@@ -14,7 +14,7 @@ from pathlib import Path
 
 import uvloop
 
-from tests.bench import backlogs, commands, failover, hostile, latency, plot, report, shapes, sizes, steady
+from tests.bench import backlogs, commands, failover, hostile, latency, losses, plot, report, shapes, sizes, steady
 from tests.bench.figures import Figure, Result
 from tests.bench.run import Run
 from tests.bench.usage import ROOT
@@ -42,6 +42,7 @@ COUNTED = {
     "many-placements": sizes.many_placements,
     "many-spaces": sizes.many_spaces,
     "plan": commands.plan,
+    "losses": losses.losses,
     "pods": sizes.pods,
 }
 """Rows that go by a child's CPU time and memory, with no server. Several run at once, and the machine may be busy."""

@@ -201,6 +201,12 @@ def test_a_wrong_flag_gets_one_line(files, flags, more, parts):
     assert [it for it in parts if it not in result.stderr] == []
 
 
+def test_a_change_is_laid_over_its_base(files, tmp_path):
+    change = saved(tmp_path, cluster("c", 20), name="change.yaml")
+    losses = as_data("capacity", "--base", files()[1], "-f", change, "--lose", "region")["losses"]
+    assert rows(losses, "name", "stranded", "down")[0] == ("eu", 1, 0)
+
+
 def test_yaml_has_what_json_has(files):
     flags = "capacity", *files(), "--lose", "region", "--size", "cpu=1"
     assert yaml.safe_load(moorage(*flags, "-o", "yaml").stdout) == as_data(*flags)

@@ -93,7 +93,7 @@ def test_hostile_text_stays_text_in_markdown():
 
 @pytest.fixture(scope="module")
 def thousand():
-    return capacity_of(estate(1000, 1200, 0.5), by="region", lose="region")
+    return capacity_of(estate(1000, 500, 0.1), by="region", lose="target")
 
 
 def test_a_comment_on_a_thousand_clusters_fits():
@@ -120,6 +120,14 @@ def tiny(*requests, clusters=2):
 )
 def test_the_verdict_names_the_worst(requests, lose, verdict):
     assert f"<h1>{verdict}</h1>" in page(capacity_of(tiny(*requests), lose=lose), full=False)
+
+
+@pytest.mark.parametrize(("ill", "verdict"), [([2], "we are 90% full"), ([1, 2], "no cluster is open")])
+def test_the_room_of_a_closed_cluster_reassures_nobody(ill, verdict):
+    manifests = list(tiny(9) if len(ill) == 1 else tiny())
+    for index in ill:
+        manifests[index]["status"] = {"conditions": [{"type": "Healthy", "status": "False"}]}
+    assert f"<h1>For now, but {verdict}.</h1>" in page(capacity_of(manifests), full=False)
 
 
 @pytest.fixture(scope="module")

@@ -25,6 +25,10 @@ def capacity(
     files: options.Files = None,
     exclude: options.Excluded = None,
     live: options.Live = False,
+    base: options.Base = None,
+    prune: options.Prune = False,
+    server_side: options.ServerSide = False,
+    field_manager: options.FieldManager = None,
     by: Annotated[str | None, typer.Option(metavar="LABEL", help="Add up by this label of the targets.")] = None,
     like: Annotated[
         str | None, typer.Option(metavar="KIND/NAME", help="Count how many more like this demand would be placed.")
@@ -66,7 +70,11 @@ def capacity(
             files=files,
             excluded=exclude,
             live=live,
-            strict=strict,
+            base=base,
+            prune=prune,
+            server_side=server_side,
+            field_manager=field_manager,
+            strict=strict and not (live or base),
             at=at,
             namespace=namespace,
             families=_families(options.families_named(family), example, fleet_flag),

@@ -95,6 +95,11 @@ class Capacity:
     notes: list[Note]
 
     @property
+    def open(self) -> Group:
+        """The targets that are not closed. The free room of the others helps nobody."""
+        return _group("", [it for it in self.total.targets if not it.is_closed])
+
+    @property
     def stranding(self) -> list[Loss]:
         return [it for it in self.losses if it.demands]
 

@@ -46,20 +46,19 @@ def losses(family: PlacingReconciler, groups: Mapping[str, Sequence[Key]], tick:
     trial, found = Trial(family), []
     for name, targets in groups.items():
         with trial.for_a_moment():
-            found.append(_Outage(trial, targets).loss(name))
+            found.append(_Outage(trial, name, targets).loss())
         tick(len(found), len(groups))
     return sorted(found, key=lambda it: (-it.down, -it.stranded, -it.displaced))
 
 
 class _Outage:
-    def __init__(self, trial: Trial, targets: Sequence[Key]) -> None:
+    def __init__(self, trial: Trial, name: str, targets: Sequence[Key]) -> None:
         self._trial, self._movable, self._targets = trial, trial.family.movable, targets
+        self._name, self._is_closed = name, False
         self._moved: dict[tuple[Key, Key], Key] = {}
         """Each copy's destination, by its holder and source."""
 
-    def loss(self, name: str) -> Loss:
-        for target in self._targets:
-            self._trial.close(target, name)
+    def loss(self) -> Loss:
         copies = self._copies()
         self._move(copies)
         left = [it for it in copies if not self._has_moved(it)]
@@ -69,7 +68,7 @@ class _Outage:
                 why, tenancy = self._way_out(copy), copy.tenancy
                 assert isinstance(why, str), f"{tenancy.subject.key} could still move"
                 demands.append(Stranded(tenancy.subject.key, count, count == len(tenancy.targets), why))
-        return Loss(name, self._targets, len(copies), demands)
+        return Loss(self._name, self._targets, len(copies), demands)
 
     def _copies(self) -> list[_Copy]:
         """In the order of a Drain. What is being deleted needs no other place."""
@@ -103,6 +102,7 @@ class _Outage:
         party = party_of(self._movable, copy.tenancy, copy.source, include_pinned=True)
         if isinstance(party, str):
             return party
+        self._close_to(party)
         leader = self._movable.tenancy(copy.tenancy.leader) if copy.tenancy.leader else None
         if leader and leader.targets and (went_to := self._moved.get((leader.holder.key, leader.targets[0]))):
             # Its claim is for the leader's stored target, which a trial does not rewrite.
@@ -110,3 +110,10 @@ class _Outage:
         else:
             outcome = self._trial.destination(party)
         return outcome.message if isinstance(outcome, Shortfall) else (party, outcome)
+
+    def _close_to(self, party: Party) -> None:
+        """Closing has every target ranked anew. So it is spared for a lone target, where the claim rules that out."""
+        if not self._is_closed and (len(self._targets) > 1 or self._targets[0] not in party.claim.holds):
+            self._is_closed = True
+            for target in self._targets:
+                self._trial.close(target, self._name)

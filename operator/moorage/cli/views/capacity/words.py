@@ -130,15 +130,17 @@ def _faults(capacity: Capacity) -> Iterator[str]:
 
 
 def _of_room(capacity: Capacity, quote: Quote) -> Check:
-    limited = [it for it in capacity.total.usage if it.limit is not None]
+    noun, group = capacity.target_noun, capacity.open
+    if not group.targets:
+        return Check("Reserved", Level.RISK, "All closed", f"No {noun} takes anything new.", f"no {noun} is open")
+    limited = [it for it in group.usage if it.limit is not None]
     if not limited:
-        return Check("Reserved", Level.FINE, "No limit", f"Not every {capacity.target_noun} has a limit.")
+        return Check("Reserved", Level.FINE, "No limit", f"Not every {noun} has a limit.")
     fullest = max(limited, key=lambda it: it.share or 0)
     name, level = resource_name(capacity, fullest), Level.RISK if (fullest.share or 0) >= NEARLY_FULL else Level.FINE
-    of_several = ", the scarcest resource" if len(limited) > 1 else ""
-    sentence = f"{of_limit(fullest)} {quote(name)} is reserved{of_several}."
-    if not fullest.resource:
-        sentence = f"{of_limit(fullest)} places for {name} are taken."
+    taken = f"{quote(name)} is reserved" if fullest.resource else f"places for {name} are taken"
+    where = f" on the open {noun}s" if len(group.targets) < len(capacity.total.targets) else ""
+    sentence = f"{of_limit(fullest)} {taken}{where}." + (" It is the scarcest resource." if len(limited) > 1 else "")
     return Check("Reserved", level, percent(fullest), sentence, f"we are {percent(fullest)} full" if level else "")
 
 
