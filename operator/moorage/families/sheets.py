@@ -31,11 +31,13 @@ class Sheet:
     maps: Mapping[str, SheetColumn]
     """For headings such as `label:KEY`, by what precedes the colon. The path is that of the map."""
     synonyms: Mapping[str, str] = field(default_factory=dict)
+    ruled_out: Mapping[tuple[str, ...], str] = field(default_factory=dict)
+    """The entries of those maps that no column may set, each with the reason."""
     complete: Callable[[Json], Iterable[str]] = lambda _: ()
     """Adds to a row's manifest what follows from its cells, and returns remarks on it."""
 
     def column(self, heading: str) -> SheetColumn | None:
-        """None for a heading that is not this sheet's. Raises Refused for a malformed key."""
+        """None for a heading that is not this sheet's. Raises Refused for a key that cannot be used."""
         word, colon, key = (part.strip() for part in heading.partition(":"))
         word = word.lower()
         if not colon:
@@ -45,6 +47,8 @@ class Sheet:
         if not is_label_key(key):
             raise Refused(f'"{key}" is not a valid key, which is written like tier or example.com/tier')
         path = (*self.maps[word].path, key)
+        if path in self.ruled_out:
+            raise Refused(self.ruled_out[path])
         return next((it for it in self.columns.values() if it.path == path), self.maps[word]._replace(path=path))
 
     def heading(self, path: tuple[str, ...]) -> str | None:

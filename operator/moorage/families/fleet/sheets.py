@@ -53,6 +53,7 @@ _PLACEMENTS = Sheet(
         "label": _LABELS,
     },
     synonyms={"cluster": "clusters"},
+    ruled_out={(*_REQUESTS, SLOTS): f"each copy takes one of {SLOTS}, so it cannot be requested"},
     complete=_count_copies,
 )
 
