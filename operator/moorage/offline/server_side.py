@@ -1,7 +1,8 @@
 """What a server-side apply makes of an object, going by who owns which field."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections import deque
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 from moorage.kube.plain import Json, Steps, dig
@@ -100,9 +101,23 @@ class Merge:
             return given  # so that the duplicate is refused
         values = (
             self._value((*steps, index), old.get(step), new.get(step), _inside(own, step), _inside(others, step))
-            for index, step in enumerate(new | old)
+            for index, step in enumerate(_interleaved(old, new))
         )
         return [it for it in values if it is not None]
+
+
+def _interleaved(old: Collection[str], new: Collection[str]) -> Iterator[str]:
+    """The server's order: the applied items keep theirs, and the others stay ahead of the shared item they preceded."""
+    applied, shared = deque(new), deque(it for it in new if it in old)
+    for item in old:
+        if item not in new:
+            yield item
+        elif shared and item == shared[0]:
+            while applied[0] != item:
+                yield applied.popleft()
+            shared.popleft()
+            yield applied.popleft()
+    yield from applied
 
 
 def _inside(sets: Sequence[Fields], step: str) -> list[Fields]:
