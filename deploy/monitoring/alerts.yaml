@@ -70,3 +70,73 @@ groups:
         labels: {severity: info}
         annotations:
           summary: "{{ $labels.kind }} {{ $labels.target }} is at {{ $value | humanizePercentage }} of its limit."
+
+  # Only the leader reports these too. Looking back a minute carries an alert across a change of leader.
+  - name: moorage-fleet
+    rules:
+      - alert: MoorageTargetUnhealthy
+        expr: |
+          max by (family, kind, target) (
+            last_over_time(moorage_target_demands[1m]) > 0 and last_over_time(moorage_target_healthy[1m]) == 0
+          )
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.kind }} {{ $labels.target }} is not ready or is gone, and holds {{ $value }} demands."
+
+      - alert: MoorageTargetOverLimit
+        expr: |
+          max by (family, kind, target, resource) (
+            last_over_time(moorage_target_load[1m]) > last_over_time(moorage_target_limit[1m])
+          )
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.kind }} {{ $labels.target }} is over its limit{{ with $labels.resource }} of {{ . }}{{ end }}."
+
+      - alert: MoorageFailoverBraked
+        expr: max by (family, fleet) (last_over_time(moorage_failover_braked[1m])) == 1
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: Too many clusters of Fleet {{ $labels.fleet }} are unhealthy, so nothing is failed over.
+
+      - alert: MoorageMovePlanStuck
+        expr: max by (family) (moorage_move_plan_idle_seconds) > 3600
+        labels: {severity: warning}
+        annotations:
+          summary: A MovePlan of {{ $labels.family }} has not advanced for an hour. kubectl get moveplans shows which.
+
+      - alert: MoorageMoveStranded
+        expr: max by (family) (last_over_time(moorage_stranded_moves[1m])) > 0
+        for: 10m
+        labels: {severity: critical}
+        annotations:
+          summary: "Moves of {{ $labels.family }} whose destination is lost: {{ $value }}. They wait for a person."
+
+      - record: fleet:moorage_target_load:sum
+        expr: |
+          sum by (family, fleet, resource) (
+            max by (family, target, resource) (moorage_target_load)
+            * on (family, target) group_left (fleet) topk by (family, target) (1, moorage_target_info)
+          )
+
+      # A target without a limit counts as infinite, so its fleet is never full.
+      - record: fleet:moorage_target_limit:sum
+        expr: |
+          sum by (family, fleet, resource) (
+            max by (family, target, resource) (moorage_target_limit or moorage_target_load + Inf)
+            * on (family, target) group_left (fleet) topk by (family, target) (1, moorage_target_info)
+          )
+
+      # A new fleet is filled in its first days, which says nothing of its growth.
+      - alert: MoorageFleetFillingUp
+        expr: |
+          predict_linear(fleet:moorage_target_load:sum[7d], 14 * 86400) >= (fleet:moorage_target_limit:sum > 0)
+          and last_over_time(fleet:moorage_target_load:sum[1h] offset 3d)
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            At the last week's rate, the {{ $labels.family }} targets{{ with $labels.fleet }} of {{ . }}{{ end }}
+            run out of {{ or $labels.resource "room" }} within 14 days.

@@ -18,7 +18,8 @@ from tests.chaos.fleets import LIMITS, Spaces
 from tests.chaos.proxy import Proxy
 from tests.support.waiting import eventually
 
-LABELS = {"family", "result", "outcome", "cause", "kind", "target", "resource", "version", "le"}
+LABELS = {"family", "result", "outcome", "cause", "kind", "target", "resource", "version", "le", "type", "fleet"}
+LABELS |= {"label_region", "label_topology_kubernetes_io_region"}
 
 
 def get(url: str, seconds: float = 10) -> urllib3.BaseHTTPResponse:

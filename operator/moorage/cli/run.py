@@ -12,6 +12,8 @@ from moorage.runtime.timing import BadTiming, Timing
 if TYPE_CHECKING:
     from moorage.runtime.endpoints import Address
 
+_METRICS_LABELS = "topology.kubernetes.io/region,region"
+
 
 class LogFormat(StrEnum):
     TEXT = "text"
@@ -57,6 +59,14 @@ def run(
     metrics_address: Annotated[
         str | None, typer.Option(envvar="MOORAGE_METRICS_ADDRESS", metavar="[HOST]:PORT", help="Serve /metrics here.")
     ] = None,
+    metrics_labels: Annotated[
+        list[str] | None,
+        typer.Option(
+            envvar="MOORAGE_METRICS_LABELS",
+            metavar="KEY,...",
+            help=f"The labels of targets to put in moorage_target_info. Repeats. [default: {_METRICS_LABELS}]",
+        ),
+    ] = None,
     log_format: Annotated[LogFormat, typer.Option(envvar="MOORAGE_LOG_FORMAT", help="How to log.")] = LogFormat.TEXT,
     log_level: Annotated[LogLevel, typer.Option(envvar="MOORAGE_LOG_LEVEL", help="How much to log.")] = LogLevel.INFO,
     lease_seconds: Annotated[
@@ -98,6 +108,7 @@ def run(
         lease_namespace=lease_namespace,
         health_address=_address(health_address, "--health-address"),
         metrics_address=_address(metrics_address, "--metrics-address"),
+        metrics_labels=_label_keys(metrics_labels or [_METRICS_LABELS]),
         timing=timing,
         settings=Settings(landscaper_namespace=landscaper_namespace, deployment=deployment),
     )
@@ -108,6 +119,19 @@ def run(
         fail(str(error))
     except process.MustExit:
         raise typer.Exit(1) from None
+
+
+def _label_keys(values: list[str]) -> tuple[str, ...]:
+    from moorage.kube.labels import is_label_key
+    from moorage.runtime.fleet_metrics import label_name
+
+    keys: dict[str, str] = {}
+    for key in filter(None, (it.strip() for value in values for it in value.split(","))):
+        if not is_label_key(key):
+            fail(f'--metrics-labels: "{key}" is not a label key')
+        if (other := keys.setdefault(label_name(key), key)) != key:
+            fail(f"--metrics-labels: {other} and {key} would both become {label_name(key)}; leave one out")
+    return tuple(keys.values())
 
 
 def _address(text: str | None, flag: str) -> "Address | None":

@@ -73,7 +73,7 @@ def trouble_of(reconciler: Reconciler, demand: Key) -> Finding | None:
         type_, message = FindingType.WAITING, unmet
     else:
         return None
-    return None if _is_leaving(reconciler, demand) else Finding(type_, demand, message)
+    return None if is_leaving(reconciler, demand) else Finding(type_, demand, message)
 
 
 def policy_kinds(families: Iterable[Family]) -> list[Kind[Any]]:
@@ -127,12 +127,12 @@ def _illness(store: Store, key: Key) -> str:
 
 def _misplaced(family: PlacingReconciler) -> Iterator[Finding]:
     for demand in family.demands():
-        if (found := family.misplacements(demand)) and not _is_leaving(family, demand):
+        if (found := family.misplacements(demand)) and not is_leaving(family, demand):
             message = "; ".join(f"{family.spell(target)} does not suit it: {why}" for target, why in found)
             yield Finding(FindingType.MISPLACED, demand, message, tuple(target for target, _ in found))
 
 
-def _is_leaving(reconciler: Reconciler, key: Key) -> bool:
+def is_leaving(reconciler: Reconciler, key: Key) -> bool:
     """Nothing is decided about a demand that is being deleted, so its last condition may be out of date."""
     demand = reconciler.store.at(key.kind, key)
     return isinstance(reconciler, PlacingReconciler) and demand is not None and demand.deleting

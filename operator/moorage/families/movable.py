@@ -101,6 +101,8 @@ class Failovers:
     def __init__(self, on_running: Callable[[Key], None]) -> None:
         self.orders: dict[Key, DrainOrder] = {}
         self.running: set[Key] = set()
+        self.brakes: dict[str, bool] = {}
+        """By scope that has failover, whether too many targets are unhealthy for it to act."""
         self._on_running = on_running
         self.on_order: Callable[[Key], None] = lambda target: None
         self.obstacle: Callable[[Key], str] = lambda target: ""

@@ -166,6 +166,10 @@ class Reconciler(ABC):
         found = conditions.find(getattr(self.store.at(demand.kind, demand), "status", {}), SCHEDULED)
         return found and Condition(SCHEDULED, found["status"], found.get("reason", ""), found.get("message", ""))
 
+    def waiting_causes(self) -> Iterable[tuple[str, int]]:
+        """Parts that add up to `waiting`. Where that is slow, they come one by one, and objects may change between."""
+        return self.waiting().items()
+
     def unmet(self, demand: Key) -> str:
         """Why a demand that is `Scheduled` still waits for more, as one does that has yet to grow."""
         return ""

@@ -91,8 +91,8 @@ class Controller:
             cleanup.callback(self._store.unsubscribe, kind, wake)
         self._store.on_access.append(wake)
         cleanup.callback(self._store.on_access.remove, wake)
-        manager.metrics.follow(family, self._reconciler)
-        cleanup.callback(manager.metrics.reconcilers.pop, family.name)
+        manager.metrics.follow(family, self._reconciler, wake)
+        cleanup.callback(manager.metrics.unfollow, family)
         for task in family.background_tasks:
             probes = Probes(self._informers.api, task, self._probed, manager.supervisor, observing=bool(self._dry_run))
             self._reconciler.watch(task.kind, probes.cluster_changed)

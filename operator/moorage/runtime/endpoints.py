@@ -1,12 +1,11 @@
 """The HTTP endpoints. They are served by the loop that decides, so a stuck loop fails its liveness probe."""
 
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 from typing import NamedTuple
 
 from aiohttp import web
-from prometheus_client import CollectorRegistry
-from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
+from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4
 
 
 class Address(NamedTuple):
@@ -17,7 +16,10 @@ class Address(NamedTuple):
 
 @asynccontextmanager
 async def serving(
-    health: Address | None, metrics: Address | None, unlisted: Callable[[], list[str]], registry: CollectorRegistry
+    health: Address | None,
+    metrics: Address | None,
+    unlisted: Callable[[], list[str]],
+    samples: Callable[[], Awaitable[bytes]],
 ) -> AsyncIterator[None]:
     async def healthz(_: web.Request) -> web.Response:
         return web.Response(text="ok\n")
@@ -29,7 +31,7 @@ async def serving(
         )
 
     async def scrape(_: web.Request) -> web.Response:
-        return web.Response(body=generate_latest(registry), headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4})
+        return web.Response(body=await samples(), headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4})
 
     apps: dict[Address, web.Application] = {}
     for address, path, handler in (

@@ -1,10 +1,11 @@
 """Prometheus metrics. Targets appear in labels; tenants never do."""
 
+import asyncio
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Metric, ProcessCollector, generate_latest
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
@@ -15,17 +16,21 @@ from moorage.kube import conditions
 from moorage.kube.conditions import SCHEDULED
 from moorage.kube.objects import Key
 from moorage.kube.writes import Outcome, Result, Write
+from moorage.runtime.census import Census
 from moorage.runtime.comparison import Agreement
+from moorage.runtime.fleet_metrics import FleetGauges
 
 _BUCKETS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300)
+_SECONDS_TO_WAIT_FOR_A_PASS = 0.5
 _USUAL_RESULTS = ("Placed", "Unschedulable", "Invalid", "WriteRefused")
 
 
 class Metrics(Collector):
-    def __init__(self, *, observing: bool) -> None:
+    def __init__(self, *, observing: bool, target_labels: Sequence[str] = ()) -> None:
         self.registry = registry = CollectorRegistry()
         self._observing = observing
-        self.reconcilers: dict[str, Reconciler] = {}
+        self._target_labels = target_labels
+        self._censuses: dict[str, Census] = {}
         """Those of the families that this process leads."""
         self.leader = Gauge(
             "moorage_leader", "1 while this process decides for the family.", ["family"], registry=registry
@@ -57,13 +62,16 @@ class Metrics(Collector):
         ProcessCollector(registry=registry)
         registry.register(self)
 
-    def follow(self, family: Family, reconciler: Reconciler) -> None:
-        self.reconcilers[family.name] = reconciler
+    def follow(self, family: Family, reconciler: Reconciler, wake: Callable[[], None]) -> None:
+        self._censuses[family.name] = Census(family, reconciler, wake)
         # A series that starts at 0 lets a rate show its first step.
         for outcome in ["observed"] if self._observing else Result:
             self._writes.labels(family.name, outcome)
         for result in _USUAL_RESULTS:
             self._decisions.labels(family.name, result)
+
+    def unfollow(self, family: Family) -> None:
+        self._censuses.pop(family.name).close()
 
     def agreement_counter(self, family: Family) -> Callable[[Agreement], None]:
         series = {agreement: self._agreements.labels(family.name, agreement.value) for agreement in Agreement}
@@ -88,22 +96,24 @@ class Metrics(Collector):
                 self._decisions.labels(family, notice.reason).inc()
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
-        target = ["family", "kind", "target", "resource"]
-        waiting = GaugeMetricFamily(
-            "moorage_waiting_demands", "Demands that wait, by main cause.", labels=["family", "cause"]
-        )
-        load = GaugeMetricFamily("moorage_target_load", "What is stored on a target.", labels=target)
-        limit = GaugeMetricFamily("moorage_target_limit", "A target's limit, if it has one.", labels=target)
         depth = GaugeMetricFamily("moorage_queue_depth", "Objects that are due for a look.", labels=["family"])
         flying = GaugeMetricFamily("moorage_writes_in_flight", "Writes that are not resolved.", labels=["family"])
-        for family, reconciler in self.reconcilers.items():
-            depth.add_metric([family], len(reconciler.agenda))
-            flying.add_metric([family], len(reconciler.in_flight))
-            for cause, count in reconciler.waiting().items():
-                waiting.add_metric([family, cause], count)
-            for it in reconciler.loads():
-                labels = [family, it.target.kind.name, it.target.qualified_name, it.resource]
-                load.add_metric(labels, it.used)
-                if it.limit is not None:
-                    limit.add_metric(labels, it.limit)
-        yield from (waiting, load, limit, depth, flying)
+        for family, census in self._censuses.items():
+            depth.add_metric([family], len(census.reconciler.agenda))
+            flying.add_metric([family], len(census.reconciler.in_flight))
+        yield from (*FleetGauges(self._target_labels).of(self._censuses), depth, flying)
+
+    async def scrape(self) -> bytes:
+        """A small fleet's pass ends within the wait. A large one's shows in a later scrape."""
+        if passes := [it for census in self._censuses.values() if (it := census.refresh())]:
+            await asyncio.wait(passes, timeout=_SECONDS_TO_WAIT_FOR_A_PASS)
+        # Spelling the samples out takes longer than collecting them, and needs nothing of the reconcilers.
+        return await asyncio.to_thread(generate_latest, _Collected(list(self.registry.collect())))
+
+
+class _Collected(Collector):
+    def __init__(self, metrics: list[Metric]) -> None:
+        self._metrics = metrics
+
+    def collect(self) -> list[Metric]:
+        return self._metrics

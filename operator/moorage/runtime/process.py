@@ -49,6 +49,7 @@ class Options:
     lease_namespace: str = "moorage-system"
     health_address: Address | None = None
     metrics_address: Address | None = None
+    metrics_labels: tuple[str, ...] = ()
     timing: Timing = field(default_factory=Timing)
     settings: Settings
 
@@ -70,7 +71,7 @@ async def _run(credentials: Credentials, options: Options) -> None:
     written = {right.kind for family in FAMILIES for right in family.writes}
     read_only = {kind for family in FAMILIES for kind in family.builtin_kinds} - written
     store = ObservedStore(read_only) if options.observe else Store()
-    supervisor, metrics = Supervisor(), Metrics(observing=options.observe)
+    supervisor, metrics = Supervisor(), Metrics(observing=options.observe, target_labels=options.metrics_labels)
     identity = f"{socket.gethostname()}_{uuid.uuid4().hex[:8]}"
     async with Api(credentials, options.timing) as api:
         installation = await _read_installation(store, api, options)
@@ -93,7 +94,7 @@ async def _run(credentials: Credentials, options: Options) -> None:
             return list(dict.fromkeys(kind for leadership in leaderships for kind in leadership.unlisted()))
 
         try:
-            async with serving(options.health_address, options.metrics_address, unlisted, metrics.registry):
+            async with serving(options.health_address, options.metrics_address, unlisted, metrics.scrape):
                 await _run_kopf(manager, options.families, leaderships)
         except OSError as error:
             raise CannotStart(f"cannot listen: {error.strerror or error}; choose another address") from error

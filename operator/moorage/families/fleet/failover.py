@@ -72,6 +72,10 @@ class FailureDetector:
                 self.failovers.order(
                     key, DrainOrder(failover.max_in_flight, failover.settle_seconds, failover.selector)
                 )
+        if failover:
+            self.failovers.brakes[fleet] = bool(self._brake(fleet, failover))
+        else:
+            self.failovers.brakes.pop(fleet, None)
         self._report(fleet)
 
     def _follow_brake(self, fleet: str, *, is_on: bool) -> None:

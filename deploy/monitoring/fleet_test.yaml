@@ -1,0 +1,64 @@
+# promtool test rules deploy/monitoring/fleet_test.yaml
+rule_files: [alerts.yaml]
+
+tests:
+  - name: an unhealthy target pages only if it has demands, and across a change of leader
+    interval: 1m
+    input_series:
+      - {series: 'moorage_target_healthy{instance="a", family="fleet", kind="FleetCluster", target="dead"}', values: 1 0x2 stale}
+      - {series: 'moorage_target_demands{instance="a", family="fleet", kind="FleetCluster", target="dead"}', values: 7x3 stale}
+      - {series: 'moorage_target_healthy{instance="b", family="fleet", kind="FleetCluster", target="dead"}', values: _x4 0x9}
+      - {series: 'moorage_target_demands{instance="b", family="fleet", kind="FleetCluster", target="dead"}', values: _x4 7x9}
+      - {series: 'moorage_target_healthy{family="fleet", kind="FleetCluster", target="empty"}', values: 0x10}
+      - {series: 'moorage_target_demands{family="fleet", kind="FleetCluster", target="empty"}', values: 0x10}
+      - {series: 'moorage_target_healthy{family="fleet", kind="FleetCluster", target="well"}', values: 1x10}
+      - {series: 'moorage_target_demands{family="fleet", kind="FleetCluster", target="well"}', values: 9x10}
+    alert_rule_test:
+      - {alertname: MoorageTargetUnhealthy, eval_time: 4m}
+      - alertname: MoorageTargetUnhealthy
+        eval_time: 7m
+        exp_alerts:
+          - exp_labels: {severity: critical, family: fleet, kind: FleetCluster, target: dead}
+            exp_annotations: {summary: "FleetCluster dead is not ready or is gone, and holds 7 demands."}
+
+  - name: at a limit is not over it
+    interval: 1m
+    input_series:
+      - {series: 'moorage_target_load{family="fleet", kind="FleetCluster", target="a", resource="cpu"}', values: 5x20}
+      - {series: 'moorage_target_limit{family="fleet", kind="FleetCluster", target="a", resource="cpu"}', values: 4x20}
+      - {series: 'moorage_target_load{family="fleet", kind="FleetCluster", target="a", resource="gpu"}', values: 4x20}
+      - {series: 'moorage_target_limit{family="fleet", kind="FleetCluster", target="a", resource="gpu"}', values: 4x20}
+    alert_rule_test:
+      - {alertname: MoorageTargetOverLimit, eval_time: 14m}
+      - alertname: MoorageTargetOverLimit
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: {severity: warning, family: fleet, kind: FleetCluster, target: a, resource: cpu}
+            exp_annotations: {summary: FleetCluster a is over its limit of cpu.}
+
+  - name: a brake, a stuck plan and a stranded move, each beside one that passes
+    interval: 1m
+    input_series:
+      - {series: 'moorage_failover_braked{family="fleet", fleet="eu"}', values: 1x70}
+      - {series: 'moorage_failover_braked{family="fleet", fleet="us"}', values: 1x2 0x67}
+      - {series: 'moorage_move_plan_idle_seconds{family="fleet"}', values: 0+60x70}
+      - {series: 'moorage_move_plan_idle_seconds{family="spaces"}', values: 0+60x40 0+60x29}
+      - {series: 'moorage_stranded_moves{family="fleet"}', values: 2x70}
+      - {series: 'moorage_stranded_moves{family="spaces"}', values: 1x5 0x64}
+    alert_rule_test:
+      - alertname: MoorageFailoverBraked
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: critical, family: fleet, fleet: eu}
+            exp_annotations: {summary: "Too many clusters of Fleet eu are unhealthy, so nothing is failed over."}
+      - {alertname: MoorageMovePlanStuck, eval_time: 59m}
+      - alertname: MoorageMovePlanStuck
+        eval_time: 62m
+        exp_alerts:
+          - exp_labels: {severity: warning, family: fleet}
+            exp_annotations: {summary: A MovePlan of fleet has not advanced for an hour. kubectl get moveplans shows which.}
+      - alertname: MoorageMoveStranded
+        eval_time: 11m
+        exp_alerts:
+          - exp_labels: {severity: critical, family: fleet}
+            exp_annotations: {summary: "Moves of fleet whose destination is lost: 2. They wait for a person."}

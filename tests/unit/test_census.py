@@ -1,0 +1,92 @@
+"""The figures behind the metrics of a fleet."""
+
+import asyncio
+from collections import Counter
+
+from moorage.catalog import FAMILIES
+from moorage.families.findings import findings_of
+from moorage.families.fleet.models import CLUSTERS, PLACEMENTS
+from moorage.runtime import timeslice
+from moorage.runtime.census import Census, Tally
+from moorage.runtime.fleet_metrics import FleetGauges
+from tests.support.commands import moorage
+from tests.unit.fleet_builders import arrive, cluster, drain, fleet_rig, placement, plan, set_health
+
+FLEET = next(it for it in FAMILIES if it.name == "fleet")
+
+
+def gauges(census, now=0):
+    census.tally = Tally()
+    list(census.count(census.tally, now))
+    samples = (it for gauge in FleetGauges(["example.com/zone"]).of({"fleet": census}) for it in gauge.samples)
+    return {
+        (it.name[8:], *(v for k, v in it.labels.items() if k not in ("family", "kind"))): it.value for it in samples
+    }
+
+
+def troubled():
+    rig = fleet_rig("sick gone small", {"failover": {"maxUnhealthyPercent": 10}})
+    cluster(rig, "fine", labels={"example.com/zone": "one"})
+    for name in ("sick", "gone", "small"):
+        placement(rig, f"on-{name}", 3, on=name)
+    placement(rig, "picky", on="fine", clusterSelector={"matchLabels": {"a": "b"}})
+    placement(rig, "huge", 99)
+    placement(rig, "lost", fleet="other")
+    placement(rig, "bad", spread={"topologyKey": "?"})
+    rig.settle()
+    set_health(rig, "sick", "False")
+    rig.delete(CLUSTERS, "gone")
+    rig.patch(CLUSTERS, "small", {"capacity": {"cpu": 2}})
+    drain(rig, "fine")
+    rig.settle()
+    return rig
+
+
+def test_the_counts_are_those_of_the_findings():
+    rig = troubled()
+    found = gauges(Census(FLEET, rig.reconciler))
+    counts = {key[1]: value for key, value in found.items() if key[0] == "findings"}
+    assert counts == {"unhealthy": 2, "over-limit": 1, "misplaced": 1, "invalid": 1, "waiting": 2, "blocked": 1}
+    assert counts == Counter(it.type for it in findings_of(rig.reconciler)) + Counter(blocked=1)
+    assert [found["target_healthy", name] for name in ("sick", "gone", "fine")] == [0, 0, 1]
+    assert found["target_demands", "gone"] == found["target_info", "fine", "default", "one"] == 1
+    assert found["failover_braked", "default"] == 1
+
+
+def test_a_plan_is_idle_until_it_advances_and_a_lost_destination_strands_its_move():
+    rig = fleet_rig("a b")
+    for name in "pq":
+        placement(rig, name, on="a")
+    plan(rig, "p a b", "q a b")
+    rig.settle()
+    census = Census(FLEET, rig.reconciler)
+    assert [gauges(census, now)["move_plan_idle_seconds",] for now in (10, 70)] == [0, 60]
+    arrive(rig, "p", "b")
+    rig.settle()
+    assert gauges(census, 80)["move_plan_idle_seconds",] == gauges(census, 80)["stranded_moves",] == 0
+    set_health(rig, "b", "False")
+    rig.settle()
+    assert gauges(census, 90)["stranded_moves",] == 1
+
+
+def test_a_pass_lets_objects_go_under_it_and_is_not_repeated_at_once(monkeypatch):
+    monkeypatch.setattr(timeslice, "SLICE_SECONDS", 0)
+    rig = troubled()
+    census = Census(FLEET, rig.reconciler)
+
+    async def scrape():
+        running = census.refresh()
+        for key in list(rig.reconciler.demands())[::-1]:
+            await asyncio.sleep(0)
+            assert (running.done(), census.refresh()) == (False, None)
+            rig.delete(PLACEMENTS, key.name)
+        await running
+        assert census.refresh() is None
+
+    asyncio.run(scrape())
+    assert census.tally.findings["waiting"] == 0
+
+
+def test_metrics_labels_that_cannot_work_are_refused():
+    assert "is not a label key" in moorage("run", "--metrics-labels", "a b").stderr
+    assert "label_a_b" in moorage("run", "--metrics-labels", "a.b,a/b").stderr
