@@ -180,9 +180,9 @@ def test_an_invalid_policy_is_a_decision_and_a_refused_manifest_stops_the_plan(t
 def test_each_fix_that_explain_offers_places_the_demand(tmp_path):
     text = FLEET[1].read_text()
     edits = {
-        "add gpu to placementRoles on east": ("placementRoles: [web],", "placementRoles: [web, gpu],"),
         "set enabled on lab to true": ("enabled: false", "enabled: true"),
         "raise maxNumberOfSpaces on west to 3": ("maxNumberOfSpaces: 2", "maxNumberOfSpaces: 3"),
+        "add gpu to placementRoles on east": ("placementRoles: [web],", "placementRoles: [web, gpu],"),
     }
     assert as_data("explain", "space", "di", *FLEET)["fixes"] == [[fix] for fix in edits]
     for edit in edits.values():

@@ -36,6 +36,9 @@ class Boxes:
     def standing(self, way, load, all_limited):
         return ""
 
+    def spell_limit(self, resource, least):
+        return str(least)
+
     def spell_amount(self, resource, amount):
         return str(amount)
 

@@ -1,7 +1,15 @@
 """`moorage explain`: why a demand is where it is, and what is on a target."""
 
+from http import HTTPStatus
+from typing import TYPE_CHECKING
+
 from moorage.cli import options
 from moorage.cli.failing import expecting_errors
+
+if TYPE_CHECKING:
+    from moorage.cli.question import Question
+    from moorage.offline.explanation import Explanation
+    from moorage.offline.references import Reference
 
 
 def explain(
@@ -25,6 +33,7 @@ def explain(
     from moorage.cli.views.explanation_data import of_explanation
     from moorage.cli.views.screen import Screen
     from moorage.offline import explanation
+    from moorage.offline.errors import Unanswerable
     from moorage.offline.references import parse_reference
 
     question = Question(
@@ -40,10 +49,34 @@ def explain(
     with expecting_errors():
         reference = parse_reference(*subject)
         question.narrow_to(reference.known_kind())
-        snapshot = question.snapshot()
-        key = question.find(snapshot, reference, anywhere=all_namespaces)
-        result = explanation.explain(question.forecast(snapshot), key)
+        try:
+            snapshot = question.snapshot()
+        except Unanswerable as error:
+            result = _as_a_tenant(question, reference, error)
+        else:
+            key = question.find(snapshot, reference, anywhere=all_namespaces)
+            result = explanation.explain(question.forecast(snapshot), key)
     if output:
         print_data(of_explanation(result, full=full), output)
     else:
         Screen(fold=not full).show(show_explanation, result)
+
+
+def _as_a_tenant(question: "Question", reference: "Reference", error: Exception) -> "Explanation":
+    """Raises the error again, unless it says that the user may not list, and the question is about a stored demand."""
+    from moorage.offline.explanation import explain_alone
+    from moorage.offline.shapes import is_object_name
+
+    kind, name = reference.known_kind(), reference.name.lower()
+    family = next((it for it in question.families if it.demand is kind), None)
+    is_forbidden = getattr(error.__cause__, "code", None) == HTTPStatus.FORBIDDEN
+    if family is None or question.files or not is_forbidden or not is_object_name(name):
+        raise error
+
+    from moorage.offline.own_view import read_own
+
+    demand = family.demand.key(question.default_namespace, name)
+    snapshot, events = question.with_api(lambda api: read_own(api, family, demand))
+    result = explain_alone(question.forecast(snapshot), demand, events)
+    result.remarks.append(f"The table of targets needs more rights: {error}.")
+    return result

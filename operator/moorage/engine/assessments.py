@@ -1,7 +1,6 @@
 """Every target's verdict on a claim, for someone who asks why, and the changes that would place it."""
 
-from collections import Counter
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from typing import Any
 
 from moorage.engine import fit
@@ -9,7 +8,7 @@ from moorage.engine.claims import Claim
 from moorage.engine.fit import Fit
 from moorage.engine.ledger import Account, Target
 from moorage.engine.rules import Survey, Way
-from moorage.engine.verdict import Assessment, Cause
+from moorage.engine.verdict import Assessment, Cause, difficulty, mendable
 
 
 def assess(rules: Fit[Target], claim: Claim, survey: Survey[Target]) -> list[Assessment[Target]]:
@@ -60,6 +59,31 @@ def remedies(
     rules: Fit[Target], claim: Claim, survey: Survey[Target], assessments: list[Assessment[Target]]
 ) -> list[list[str]] | None:
     """Sets of changes that would each place the claim, or None if mending any one target would."""
+    first = [it.fix for it in (*filter(None, [claim.blocker]), *_over_quota(rules, claim))]
+    if survey.blocker or not all(first):
+        return None
+    if not first:
+        return _of_targets(rules, claim, survey, assessments)
+    # What holds it up may hide that no target would take it either.
+    free = claim._replace(blocker=None)
+    assessments = assess(rules, free, survey)
+    if len(_fitting(assessments)) >= (len(claim.only) or claim.copies):
+        return [first]
+    options = _of_targets(rules, free, survey, assessments)
+    if options is None:
+        options = [[cause.fix for cause in causes] for causes in mendable(assessments)]
+    return [[*first, *it] for it in options] or ([first] if claim.blocker else [])
+
+
+def _over_quota(rules: Fit[Target], claim: Claim) -> Iterator[Cause]:
+    for limit in claim.quota.limits if claim.quota else ():
+        if claim.quota and (over := rules.over_quota(claim._replace(quota=claim.quota._replace(limits=(limit,))))):
+            yield over[0]
+
+
+def _of_targets(
+    rules: Fit[Target], claim: Claim, survey: Survey[Target], assessments: list[Assessment[Target]]
+) -> list[list[str]] | None:
     ruled_out = [it for it in assessments if it.causes]
     if claim.only:
         needed = [cause.fix for it in ruled_out for cause in it.causes]
@@ -69,16 +93,18 @@ def remedies(
         return None
     ways = {way.target: way for way in survey.ways}
     domains = fit.count_domains(claim._replace(holds=(*claim.holds, *_fitting(assessments))), ways)
-    fixes: dict[str, None] = {}
-    for candidate in sorted(ruled_out, key=lambda it: len(it.causes)):
-        way = ways[candidate.target]
-        if all(needed := [cause.fix for cause in rules.causes(claim, way, domains)]):
-            fixes |= dict.fromkeys(needed)
-            domains += Counter([way.labels.get(claim.spread.key)] if claim.spread else ())
-            del domains[None]
-            if not (missing := missing - 1):
-                return [list(fixes)]
-    return []
+    left, fixes = [it.target for it in ruled_out], []
+    for _ in range(missing):
+        # Each copy fills its domain, which may make another target the easiest.
+        judged = ((target, rules.causes(claim, ways[target], domains)) for target in left)
+        if not (options := [pair for pair in judged if all(cause.fix for cause in pair[1])]):
+            return []
+        target, causes = min(options, key=lambda pair: difficulty(pair[1]))
+        left.remove(target)
+        fixes += [cause.fix for cause in causes]
+        if claim.spread and claim.spread.key in ways[target].labels:
+            domains[ways[target].labels[claim.spread.key]] += 1
+    return [list(dict.fromkeys(fixes))]
 
 
 def _fitting(assessments: list[Assessment[Target]]) -> list[Target]:

@@ -11,13 +11,13 @@ from typing import Any, Generic
 from moorage.engine.claims import Claim
 from moorage.engine.ledger import Account, Ledger, Target
 from moorage.engine.rules import DRAINING_STAGE, FULL_STAGE, Closure, Rules, Way
-from moorage.engine.verdict import Cause
+from moorage.engine.verdict import Cause, Effort
 
 NOT_FOUND = Cause(-2, "not found", "there is no such target for it")
 IN_USE = Cause(-1, "in use", "it has a copy there already")
 DRAINING = Cause(DRAINING_STAGE, "draining", "")
 FULL = Cause(FULL_STAGE, "full", "")
-SAME_DOMAIN = Cause(1000, "same domain", "")
+SAME_DOMAIN = Cause(1000, "same domain", "", effort=Effort.CONCESSION)
 OVER_QUOTA = "over quota"
 
 
@@ -53,7 +53,11 @@ class Fit(Generic[Target]):
             yield DRAINING._replace(detail=detail, fix=f"delete Drain {closure.by}")
         if way.limit is not None and load + slots > way.limit:
             detail = f"{load} of {way.limit} places are taken ({way.limit_field})"
-            yield FULL._replace(detail=detail, fix=f"raise {way.limit_field} to {load + slots}")
+            yield FULL._replace(
+                detail=detail,
+                fix=f"raise {way.limit_field} to {load + slots}",
+                gap=(load + slots - way.limit) / max(slots, 1),
+            )
 
     def over_quota(self, claim: Claim) -> tuple[Cause, Any, int] | None:
         """The first limit that the claim would pass: the cause, the account, and the highest load that would do."""
@@ -64,7 +68,8 @@ class Fit(Generic[Target]):
             account = quota.target if resource == quota.slots else Account(quota.target, resource)
             needed, load = size.get(resource, 0) * quota.copies, self.ledger.load(account)
             if needed and load + needed > limit:
-                asked, taken, most, enough = self._spelt(resource, needed, load, limit, load + needed)
+                asked, taken, most = self._spelt(resource, needed, load, limit)
+                enough = self.rules.spell_limit(resource, load + needed)
                 whose = self.rules.spell(quota.target)
                 detail = f"it needs {asked} more {resource}, but {taken} of {most} is taken in {whose}"
                 return Cause(0, OVER_QUOTA, detail, f"raise {resource} in {whose} to {enough}"), account, limit - needed
@@ -74,10 +79,12 @@ class Fit(Generic[Target]):
         for resource, amount in claim.size:
             load, capacity = self.ledger.load(Account(way.target, resource)), way.capacity.get(resource, 0)
             if load + amount > capacity:
-                asked, taken, most, enough = self._spelt(resource, amount, load, capacity, load + amount)
+                asked, taken, most = self._spelt(resource, amount, load, capacity)
+                enough = self.rules.spell_limit(resource, load + amount)
                 detail = f"short of {resource}: needs {asked}, and {taken} of {most} is taken"
                 fix = f"raise {resource} on {self.rules.spell(way.target)} to {enough}"
-                yield short_of(resource)._replace(detail=detail, fix=fix)
+                effort, gap = Effort.ROOM if capacity else Effort.REFIT, (load + amount - capacity) / max(amount, 1)
+                yield short_of(resource)._replace(detail=detail, fix=fix, effort=effort, gap=gap)
 
     def _spelt(self, resource: str, *amounts: int) -> list[str]:
         return [self.rules.spell_amount(resource, amount) for amount in amounts]

@@ -72,9 +72,9 @@ class Placer(Generic[Target]):
         outcome = self._assign(claim, shortlist)
         assessments = assess(self._fit, claim, survey)
         if not isinstance(outcome, Shortfall):
-            return Verdict(assessments)
+            return Verdict(assessments, size=claim.size)
         fixes = remedies(self._fit, claim, survey, assessments)
-        return Verdict(assessments, outcome.message, outcome.main_cause, outcome.blocker, fixes)
+        return Verdict(assessments, outcome.message, outcome.main_cause, outcome.blocker, fixes, claim.size)
 
     def choose(self, scope: Hashable, ask: Hashable) -> Target | None:
         """`assign`, for one slot and one copy."""

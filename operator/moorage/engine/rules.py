@@ -71,6 +71,9 @@ class Rules(Protocol[Target]):
 
     def spell_amount(self, resource: str, amount: int) -> str: ...
 
+    def spell_limit(self, resource: str, least: int) -> str:
+        """A limit of at least this much, as a user would write it."""
+
     def spell_out(self, constraint: Constraint, way: Way[Target]) -> Cause:
         """The constraint's cause with the details of a way that fails it."""
 

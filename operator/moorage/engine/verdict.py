@@ -1,10 +1,22 @@
 """Why a demand does or does not fit each target, as data, and its wording."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
+from enum import IntEnum
 from typing import Any, Generic, NamedTuple
 
-from moorage.engine.ledger import Target
+from moorage.engine.ledger import Size, Target
+
+
+class Effort(IntEnum):
+    """What a fix takes, the easiest first."""
+
+    ROOM = 0
+    """Raising a limit, or reopening a target."""
+    CONCESSION = 1
+    """Asking for less, as by tolerating a taint."""
+    REFIT = 2
+    """Giving a target a role, a label or a resource that it lacks, which may not be true of it."""
 
 
 class Cause(NamedTuple):
@@ -21,9 +33,17 @@ class Cause(NamedTuple):
     singular: str = ""
     plural: str = ""
     """The wording in a count of causes, where that is not the code."""
+    effort: Effort = Effort.ROOM
+    gap: float = 1.0
+    """How much the fix adds to a limit, as a share of what the demand asks for."""
 
     def label(self, count: int = 1) -> str:
         return (count > 1 and self.plural) or self.singular or self.code
+
+
+def difficulty(causes: Collection[Cause]) -> tuple[Effort, int, float]:
+    """Orders sets of fixes: by the hardest of them, by their number, and then by their size."""
+    return max((it.effort for it in causes), default=Effort.ROOM), len(causes), sum(it.gap for it in causes)
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,6 +104,8 @@ class Verdict(Generic[Target]):
     """What holds the demand up whatever the targets are like."""
     remedies: list[list[str]] | None = None
     """Stands in for `fixes` where mending one target would not be enough."""
+    size: Size = ()
+    """What was asked of each target."""
 
     @property
     def winner(self) -> Target | None:
@@ -91,12 +113,18 @@ class Verdict(Generic[Target]):
 
     @property
     def fixes(self) -> list[list[str]]:
-        """Alternative sets of changes that would each place the demand, the smallest first."""
+        """Alternative sets of changes that would each place the demand, the easiest first."""
         if not self.message:
             return []
-        if self.blocker:
-            return [[self.blocker.fix]] if self.blocker.fix else []
         if self.remedies is not None:
             return self.remedies
-        options = [[cause.fix for cause in it.causes] for it in self.assessments]
-        return sorted((fixes for fixes in options if fixes and all(fixes)), key=len)
+        if self.blocker:
+            return [[self.blocker.fix]] if self.blocker.fix else []
+        return [[cause.fix for cause in causes] for causes in mendable(self.assessments)]
+
+
+def mendable(assessments: Iterable[Assessment[Any]]) -> list[tuple[Cause, ...]]:
+    """The causes against each target that some changes would open, the easiest first."""
+    return sorted(
+        (it.causes for it in assessments if it.causes and all(each.fix for each in it.causes)), key=difficulty
+    )

@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 from moorage.families.answers import Note
 from moorage.families.sheets import SheetHooks
 from moorage.families.sizing import Sizing
+from moorage.families.wishes import UnknownName
 from moorage.kube.builtin import Definition
 from moorage.kube.conditions import READY
 from moorage.kube.memory import MemoryCluster
-from moorage.kube.objects import Kind
+from moorage.kube.objects import Key, Kind
 from moorage.kube.plain import Json
 from moorage.kube.store import Store
 
@@ -68,6 +69,12 @@ class OfflineHooks:
     field_names: Mapping[Kind[Any], FieldNames] = field(default_factory=dict)
     annotations: Collection[Annotation] | None = None
     """All that it reads or writes under moorage.dev. With None, those on its kinds are not checked."""
+    unknown_names: Callable[[Any, Key], Iterable[UnknownName]] = lambda reconciler, demand: ()
+    """Given the family's reconciler and a demand, says which names in the demand no target has."""
+    slots: str = ""
+    """If each target has a load of several resources, the one that counts the demands on it."""
+    demands_of: Callable[[Any, Key], Iterable[Key]] = lambda reconciler, policy: ()
+    """Given the family's reconciler and a policy, the demands that belong to it, as a Fleet's Placements do."""
     namespaces_are_separate: bool = False
     """Whether demands use only the targets of their own namespace."""
     sheets: SheetHooks | None = None

@@ -128,6 +128,9 @@ class PlacingReconciler(Reconciler):
     def spell_amount(self, resource: str, amount: int) -> str:
         return str(amount)
 
+    def spell_limit(self, resource: str, least: int) -> str:
+        return self.spell_amount(resource, least)
+
     def spell_out(self, constraint: Constraint, way: Way[Key]) -> Cause:
         """The constraint's cause, with the details of a way that fails it."""
         return constraint.cause

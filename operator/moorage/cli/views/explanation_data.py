@@ -6,16 +6,19 @@ from moorage.kube.objects import Key
 from moorage.kube.plain import Json
 from moorage.offline.explanation import Explanation
 from moorage.offline.notes import as_lines
+from moorage.offline.planned_moves import PlannedStep
 
 
 def of_explanation(found: Explanation, *, full: bool) -> Json:
     if found.verdict:
-        own = {
+        own: Json = {
             "placedOn": list(found.stored.targets),
             "decision": found.decision and _decision(found.decision),
-            "targets": [_assessment(it) for it in found.verdict.assessments],
+            "targets": [entry for it in found.verdict.assessments for entry in _entries(it, found)],
             "fixes": found.fixes,
         }
+        if found.events is not None:
+            own |= {"partial": True, "events": [it._asdict() for it in found.events]}
     else:
         own = {
             "targets": [
@@ -23,6 +26,8 @@ def of_explanation(found: Explanation, *, full: bool) -> Json:
                 for load, held in found.loads
             ],
             "blocked": [_named(it.demand) | {"message": it.message} for it in found.blocked],
+            "waiting": [{"cause": cause, "demands": [_named(key) for key in keys]} for cause, keys in found.waiting],
+            "moves": [_step(it) for it in found.steps],
         }
     return {
         **_named(found.subject),
@@ -32,6 +37,23 @@ def of_explanation(found: Explanation, *, full: bool) -> Json:
         "later": _later(found.later),
         "notes": [*found.remarks, *as_lines(found.notes, cut_short=not full)],
     }
+
+
+def _step(planned: PlannedStep) -> Json:
+    demand, source, destination = planned.step
+    route = {"from": source.qualified_name, "to": destination.qualified_name}
+    return _named(demand) | route | {"state": planned.state, "message": planned.message}
+
+
+def _entries(it: Assessment[Key], found: Explanation) -> list[Json]:
+    """One for each resource, if the target has several. All of them carry its whole verdict."""
+    whole, asked = _assessment(it), dict(found.verdict.size if found.verdict else ())
+    return [
+        whole
+        | {"resource": load.resource, "used": _bounded(load.used), "limit": _bounded(load.limit)}
+        | {"requested": _bounded(asked.get(load.resource))}
+        for load in found.judged_loads.get(it.target, ())
+    ] or [whole]
 
 
 def _assessment(it: Assessment[Key]) -> Json:

@@ -6,15 +6,15 @@ from typing import Any
 
 from moorage.engine.claims import Constraint
 from moorage.engine.rules import Way
-from moorage.engine.verdict import Cause
+from moorage.engine.verdict import Cause, Effort
 from moorage.families.fleet.models import Cluster, PlacementSpec
 from moorage.kube.labels import LabelSelector
 from moorage.kube.objects import Key
 from moorage.kube.taints import NO_SCHEDULE, PREFER_NO_SCHEDULE, Taint, Toleration
 
-RESERVED = Cause(2, "reserved", "its namespaceSelector does not select the Placement's namespace")
-NOT_SELECTED = Cause(3, "not selected", "")
-TAINTED = Cause(4, "tainted", "")
+RESERVED = Cause(2, "reserved", "its namespaceSelector does not select the Placement's namespace", effort=Effort.REFIT)
+NOT_SELECTED = Cause(3, "not selected", "", effort=Effort.REFIT)
+TAINTED = Cause(4, "tainted", "", effort=Effort.CONCESSION)
 _PUT_OFF = Cause(4, "tainted", f"a {PREFER_NO_SCHEDULE} taint")
 
 # Labels of a way besides the cluster's own, which are all text.

@@ -4,13 +4,15 @@ import re
 from collections.abc import Iterator
 
 from moorage.families.answers import Note
-from moorage.families.fleet.models import ARRIVED, CLUSTERS, PLACEMENTS
+from moorage.families.fleet.models import ARRIVED, CLUSTERS, FLEETS, PLACEMENTS, SLOTS
 from moorage.families.fleet.reconciler import FleetReconciler
 from moorage.families.fleet.sheets import SHEETS
 from moorage.families.fleet.sizing import FleetSizing
+from moorage.families.fleet.wishes import unknown_names
 from moorage.families.hooks import Annotation, OfflineHooks
 from moorage.kube.conditions import SCHEDULABLE
 from moorage.kube.faults import listed
+from moorage.kube.objects import Key
 
 
 def _of_unknown_health(reconciler: FleetReconciler) -> Iterator[Note]:
@@ -26,10 +28,18 @@ def _arrival_fault(text: str) -> str:
     return "" if is_name else "must be the name of the FleetCluster on which it has arrived"
 
 
+def _placements_of(reconciler: FleetReconciler, policy: Key) -> list[Key]:
+    placements = reconciler.store.all(PLACEMENTS) if policy.kind is FLEETS else ()
+    return [it.key for it in placements if it.spec.fleet == policy.name]
+
+
 OFFLINE = OfflineHooks(
     sheets=SHEETS,
     sizing=FleetSizing,
     caveats=_of_unknown_health,
+    unknown_names=unknown_names,
+    slots=SLOTS,
+    demands_of=_placements_of,
     annotations=(Annotation(PLACEMENTS, ARRIVED, _arrival_fault),),
     problems={SCHEDULABLE: ("FleetNotFound",)},
 )

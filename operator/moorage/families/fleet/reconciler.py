@@ -32,8 +32,9 @@ from moorage.kube.conditions import READY
 from moorage.kube.index import Index
 from moorage.kube.objects import Key, Resource
 from moorage.kube.plain import Json
-from moorage.kube.quantities import spell_units
+from moorage.kube.quantities import is_in_bytes, spell_units
 from moorage.kube.store import Store
+from moorage.kube.units import readable
 from moorage.kube.writes import Write
 
 _BLOCKER_CAUSES = {
@@ -221,7 +222,11 @@ class FleetReconciler(PlacingReconciler):
         return f"the quota of {target.namespace} in Fleet {target.name}" if target.kind is FLEETS else target.name
 
     def spell_amount(self, resource: str, amount: int) -> str:
-        return spell_units(resource, amount)
+        return readable(amount, resource)
+
+    def spell_limit(self, resource: str, least: int) -> str:
+        unit = 2**20 if is_in_bytes(resource) and least > 2**20 else 1
+        return spell_units(resource, -(-least // unit) * unit)
 
     def spell_out(self, constraint: Constraint, way: Way[Key]) -> Cause:
         return constraints.spell_out(constraint, way)
@@ -326,11 +331,24 @@ class FleetReconciler(PlacingReconciler):
         if demand not in self._wanting[placement.spec.fleet]:
             return super().explain(demand)
         if blocker := self.registry.blocker(placement, self._tenant(placement)):
-            cause = Cause(0, _BLOCKER_CAUSES[blocker.reason], blocker.message)
+            cause = Cause(
+                0, _BLOCKER_CAUSES[blocker.reason], blocker.message, self._unblocking(placement, blocker.reason)
+            )
             is_invalid = self.registry.states[demand].faults
             claim = Claim(placement.spec.fleet, placement.spec.fleet) if is_invalid else self.claims(placement)[-1]
             return self.placer.explain(claim._replace(blocker=cause))
         return self.placer.explain(self.claims(placement)[-1])
+
+    def _unblocking(self, placement: Placement, reason: str) -> str:
+        fleet, policy = placement.spec.fleet, self.registry.policies.get(placement.spec.fleet)
+        if policy is None or reason == "Invalid":
+            return ""
+        if policy.faults:
+            return f"fix Fleet {fleet}"
+        fixes = [f"let an entry of tenants of Fleet {fleet} select {placement.key.namespace}"] * (
+            reason == "NotAllowed"
+        )
+        return ", and ".join([*fixes, *[f"set paused on Fleet {fleet} to false"] * policy.is_paused])
 
     def unmet(self, demand: Key) -> str:
         placement, state = self._placement(demand), self.registry.states[demand]
@@ -348,10 +366,16 @@ class FleetReconciler(PlacingReconciler):
     def own_share(self, holder: Placement) -> Mapping[Any, int]:
         return self.ledger.stored(holder.key)
 
+    def waiting_causes(self) -> Iterator[tuple[str, int]]:
+        yield from super().waiting().items()
+        for key in [key for fleet in self._wanting for key in self._wanting[fleet]]:
+            placement = None if self.room.group_of(key) else self.store.at(PLACEMENTS, key)
+            blocker = placement and not placement.deleting and self.registry.blocker(placement, self._tenant(placement))
+            yield (_BLOCKER_CAUSES[blocker.reason], 1) if blocker else ("", 0)
+
     def waiting(self) -> Counter[str]:
-        counts = super().waiting()
-        for key in (key for fleet in self._wanting for key in self._wanting[fleet] if not self.room.group_of(key)):
-            placement = self._placement(key)
-            if not placement.deleting and (blocker := self.registry.blocker(placement, self._tenant(placement))):
-                counts[_BLOCKER_CAUSES[blocker.reason]] += 1
+        counts: Counter[str] = Counter()
+        for cause, count in self.waiting_causes():
+            if count:
+                counts[cause] += count
         return counts

@@ -4,12 +4,17 @@ They are those of gardener/gardener, pkg/apis/core/v1beta1, older releases inclu
 reads something are listed.
 """
 
+from collections.abc import Iterator
+
 from moorage.families.annotated_moves import move_annotations
 from moorage.families.hooks import Annotation, FieldNames, OfflineHooks
 from moorage.families.profiles.catalogue import SEED_STRATEGY
 from moorage.families.profiles.profile_model import PROFILES
 from moorage.families.profiles.seed_model import SEEDS
 from moorage.families.profiles.shoot_model import SHOOTS
+from moorage.families.reconciler import Reconciler
+from moorage.families.wishes import KnownLabels, UnknownName
+from moorage.kube.objects import Key
 
 _WORKER = "spec.provider.workers[]"
 _KUBELETS = "spec.kubernetes.kubelet", f"{_WORKER}.kubernetes.kubelet"
@@ -68,8 +73,16 @@ _SEED = FieldNames(
     },
 )
 
+
+def _unknown_labels(reconciler: Reconciler, demand: Key) -> Iterator[UnknownName]:
+    if shoot := reconciler.store.at(SHOOTS, demand):
+        labels = KnownLabels("Seed", (it.metadata.labels for it in reconciler.store.all(SEEDS)))
+        yield from labels.unknown_in(shoot.spec.seed_selector, "not selected")
+
+
 OFFLINE = OfflineHooks(
     field_names={SHOOTS: _SHOOT, SEEDS: _SEED},
+    unknown_names=_unknown_labels,
     # A bad strategy makes the profile Invalid, so it is a fault already.
     annotations=(*move_annotations(SHOOTS), Annotation(PROFILES, SEED_STRATEGY)),
 )

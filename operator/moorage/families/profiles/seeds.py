@@ -14,7 +14,7 @@ from rapidfuzz.distance import Levenshtein
 
 from moorage.engine.claims import Constraint
 from moorage.engine.rules import Way
-from moorage.engine.verdict import Cause
+from moorage.engine.verdict import Cause, Effort
 from moorage.families.profiles import networks
 from moorage.families.profiles.catalogue import SAME_REGION, SEED_STRATEGY, Catalogue
 from moorage.families.profiles.lenient import Malformed
@@ -45,6 +45,7 @@ MISMATCHES = (
 )
 """The causes which mean that a Seed lacks what the Shoot asks for."""
 _ORDER = ("deleting", "invisible", "not ready", "stopped", *MISMATCHES, "tainted", "overlapping")
+_EFFORTS = {"tainted": Effort.CONCESSION, "overlapping": Effort.CONCESSION}
 _STAGES = {code: stage for stage, code in enumerate(_ORDER, 1)}
 _LAST_RESORT = 1 << 32
 """Added to the distance of a Seed that prefers other zones."""
@@ -229,7 +230,8 @@ def unfit(ask: Ask, seed: Seed) -> Iterator[Cause]:
 
 
 def _cause(code: str, detail: str, fix: str = "") -> Cause:
-    return Cause(_STAGES[code], code, detail, fix)
+    effort = Effort.REFIT if code in MISMATCHES else _EFFORTS.get(code, Effort.ROOM)
+    return Cause(_STAGES[code], code, detail, fix, effort=effort)
 
 
 def _zone_mode(ask: Ask, seed: Seed) -> str | None:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from moorage.engine.claims import Constraint
 from moorage.engine.rules import FULL_STAGE, Way
-from moorage.engine.verdict import Cause
+from moorage.engine.verdict import Cause, Effort
 from moorage.families.spaces.models import CLUSTERS, Cluster, Config, Space
 from moorage.families.spaces.probe import MEMORY_MEASURED
 from moorage.kube import conditions
@@ -67,7 +67,7 @@ def faults(resource: Resource) -> list[Fault]:
 
 def needs_role(role: str) -> Constraint:
     lacks = f"lacks role {role}"
-    return Constraint(Cause(3, "lacks role", lacks, "", lacks, f"lack role {role}"), role)
+    return Constraint(Cause(3, "lacks role", lacks, "", lacks, f"lack role {role}", Effort.REFIT), role)
 
 
 NEEDS_TENANT_ROLE = (needs_role(TENANT_ROLE),)
@@ -90,7 +90,7 @@ def ways_into(cluster: Cluster, configs: Sequence[Config]) -> list[Way[Key]]:
     if configs:
         return [way_through(config, cluster) for config in configs]
     fix = f"create an enabled SpaceProvisionerConfig for {cluster.key.name}"
-    cause = Cause(2, "without config", "no SpaceProvisionerConfig names it", fix)
+    cause = Cause(2, "without config", "no SpaceProvisionerConfig names it", fix, effort=Effort.REFIT)
     return [Way(cluster.key, (cause,), labels={_CLUSTER: cluster.key.name})]
 
 

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 
 from moorage.engine.rules import Way
-from moorage.engine.verdict import Cause
+from moorage.engine.verdict import Cause, Effort
 from moorage.families.targets.models import CONFIGS, VISIBLE, Config, Scheduling
 from moorage.families.targets.scheduling import Rulebook, RuleIndex
 from moorage.kube.index import Index
@@ -83,14 +83,22 @@ class Registry:
         if config is None or self.is_open(config, namespace):
             return ()
         fix = f"add {namespace} to {ALLOWED_NAMESPACES} on {target.qualified_name}"
-        return (Cause(4, "closed to this namespace", f"{ALLOWED_NAMESPACES} lacks {namespace}", fix),)
+        return (
+            Cause(4, "closed to this namespace", f"{ALLOWED_NAMESPACES} lacks {namespace}", fix, effort=Effort.REFIT),
+        )
 
     def _causes(self, config: Config, matched: bool) -> Iterator[Cause]:
         name = config.key.qualified_name
         if config.metadata.labels.get(VISIBLE) != "true":
             yield Cause(2, "not visible", f'{VISIBLE} is not "true"', f"label {name} with {VISIBLE}=true")
         if config.spec.restricted and not matched:
-            yield Cause(3, "restricted", "it is restricted, and no rule matches", f"add a rule that leads to {name}")
+            yield Cause(
+                3,
+                "restricted",
+                "it is restricted, and no rule matches",
+                f"add a rule that leads to {name}",
+                effort=Effort.REFIT,
+            )
         if MAX_INSTANCES in config.metadata.annotations and _limit(config) is None:
             detail = f'{MAX_INSTANCES} is "{config.metadata.annotations[MAX_INSTANCES]}", which is not a number'
             yield Cause(5, "bad limit", detail, f"set {MAX_INSTANCES} on {name} to digits only")

@@ -1,11 +1,16 @@
 """What the commands that ask, and the install manifest, need to know of pools."""
 
+from collections.abc import Iterator
+
 from moorage.families.hooks import AdoptionHooks, OfflineHooks
+from moorage.families.reconciler import Reconciler
 from moorage.families.vreplicas.adoption import ADOPTING, AGGREGATION_LABEL, adopted_kind
 from moorage.families.vreplicas.members import AUTOSCALING
-from moorage.families.vreplicas.models import POOL_LABEL, POOLS
+from moorage.families.vreplicas.models import PLACEABLES, POOL_LABEL, POOLS
 from moorage.families.vreplicas.stand_in import StatefulSetStandIn
+from moorage.families.wishes import UnknownName
 from moorage.kube.conditions import READY
+from moorage.kube.objects import Key
 from moorage.kube.plain import Json, dig
 
 
@@ -15,9 +20,17 @@ def _crds_named(pool: Json) -> list[str]:
     return [name for name in names if isinstance(name, str) and name]
 
 
+def _unknown_pool(reconciler: Reconciler, demand: Key) -> Iterator[UnknownName]:
+    placeable = reconciler.store.at(PLACEABLES, demand) if demand.kind is PLACEABLES else None
+    pools = [it.key.name for it in reconciler.store.all(POOLS) if it.key.namespace == demand.namespace]
+    if placeable and placeable.spec.pool not in pools:
+        yield UnknownName(f"no PodPool in {demand.namespace} is named", placeable.spec.pool, pools, "no pool")
+
+
 OFFLINE = OfflineHooks(
     stand_in=StatefulSetStandIn,
     annotations=(),
+    unknown_names=_unknown_pool,
     problems={READY: ("StatefulSetNotFound", "Conflict"), ADOPTING: None, AUTOSCALING: None},
 )
 ADOPTION = AdoptionHooks(

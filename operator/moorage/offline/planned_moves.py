@@ -1,0 +1,57 @@
+"""How each move of a MovePlan stands, and how those that have yet to start would end."""
+
+from typing import NamedTuple
+
+from moorage.kube.objects import Key
+from moorage.moves.models import PLANS, MovePlan
+from moorage.moves.plan_run import Step, step_of
+from moorage.offline.forecast import Forecast
+from moorage.offline.refusals import Refusals
+
+
+class PlannedStep(NamedTuple):
+    step: Step
+    state: str
+    """`made`, `moving` or `skipped`; or, if it has yet to start, `would move`, `would be skipped` or `waits`."""
+    message: str = ""
+
+
+def steps_of(forecast: Forecast, key: Key, refusals: Refusals) -> list[PlannedStep]:
+    """Runs the forecast, with every move taken as acknowledged."""
+    plan = forecast.store.at(PLANS, key)
+    kinds = (it.target for it in forecast.reconcilers if plan and it.target and it.demand.name == plan.spec.kind)
+    family = next(map(forecast.placing, kinds), None)
+    if plan is None or family is None:
+        return []
+    steps, movable = [step_of(family.movable, it) for it in plan.spec.moves], family.movable
+
+    def is_moving(step: Step) -> bool:
+        holder = movable.holder_key(step.demand)
+        move = tenancy.move if holder and (tenancy := movable.tenancy(holder)) else None
+        return move is not None and (move.source, move.destination) == (step.source, step.destination)
+
+    found, skipped = [], _skipped(plan)
+    for index, step in enumerate(steps[: plan.status.get("next", 0)]):
+        state = "skipped" if index in skipped else "moving" if is_moving(step) else "made"
+        found.append(PlannedStep(step, state, skipped.get(index, "")))
+
+    forecast.run(acknowledge_moves=True, refusal=refusals.outcome)
+    plan = forecast.store.at(PLANS, key) or plan
+    skipped = _skipped(plan)
+    for index, step in list(enumerate(steps))[len(found) :]:
+        if index in skipped:
+            found.append(PlannedStep(step, "would be skipped", skipped[index]))
+        elif index < plan.status.get("next", 0):
+            found.append(PlannedStep(step, "would move"))
+        else:
+            found.append(PlannedStep(step, "waits", _hold_up(plan) if index == plan.status.get("next", 0) else ""))
+    return found
+
+
+def _skipped(plan: MovePlan) -> dict[int, str]:
+    return {it["index"]: it["message"] for it in plan.status.get("skipped", ())}
+
+
+def _hold_up(plan: MovePlan) -> str:
+    messages = (it.get("message", "") for it in plan.status.get("conditions", ()))
+    return "the MovePlan is paused" if plan.spec.paused else next(messages, "")
