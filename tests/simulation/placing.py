@@ -44,6 +44,10 @@ class PlacingScenario(Scenario):
     def arrival(self, holder):
         return None
 
+    def admit_group(self, holder):
+        """Notes who may follow this move, and says whether it follows an earlier one."""
+        return False
+
     def is_one_group(self, holders):
         return False
 
@@ -166,6 +170,7 @@ class PlacingScenario(Scenario):
         if write.key.kind is EXPORTS:
             self._listed_tenancies = self.rows() & self.tenancies() if not any(self.world.events.values()) else set()
         holder = self.world.cluster.bodies.get(write.key) if write.key.kind is self.holder_kind else None
+        is_admitted = bool(holder and write.starts_move) and self.admit_group(holder)
         if holder is None or not self.world.rules_are_seen:
             return
         loads, holders = before
@@ -179,7 +184,9 @@ class PlacingScenario(Scenario):
             drain = self.drain_of(earlier)
             assert drain and self.source(holder) == earlier, f"{write} moves a placed demand without a Drain"
             moving = [it for it in self.world.all(self.holder_kind) if self.source(it) == earlier]
-            assert len(moving) <= drain["spec"]["maxInFlight"] or self.is_one_group(moving), "over the budget"
+            assert len(moving) <= drain["spec"]["maxInFlight"] or self.is_one_group(moving) or is_admitted, (
+                "over the budget"
+            )
 
     def check_at_rest(self):
         for demand in self.world.all(self.demand_kind):

@@ -7,6 +7,7 @@ from tests.simulation.scenario import condition, name_of
 
 class Spaces(PlacingScenario):
     family = "spaces"
+    _admitted = frozenset()
     target_kind, demand_kind, holder_kind = CLUSTERS, SPACES, SPACES
 
     def changes(self):
@@ -57,6 +58,19 @@ class Spaces(PlacingScenario):
 
     def arrival(self, holder):
         return dig(holder, "status", "targetCluster")
+
+    def admit_group(self, holder):
+        spaces, group = self.world.all(SPACES), [name_of(holder)]
+        for member in group:
+            following = (name_of(it) for it in spaces if dig(it, "spec", "parentSpace") == member)
+            group += [it for it in following if it not in group]
+        is_admitted, drain = group[0] in self._admitted, self.drain_of(self.source(holder))
+        self._admitted = self._admitted - {group[0]}
+        moving = [it for it in spaces if self.source(it) == self.source(holder)]
+        is_within_budget = drain and len(moving) <= drain["spec"]["maxInFlight"]
+        if is_admitted or is_within_budget or self.is_one_group(moving) or not self.world.rules_are_seen:
+            self._admitted |= set(group[1:])
+        return is_admitted
 
     def is_one_group(self, holders):
         names = [name_of(it) for it in holders]

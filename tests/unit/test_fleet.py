@@ -265,3 +265,15 @@ def test_the_smallest_fix_has_the_amount():
     placement(rig, "q", "2500m")
     rig.settle()
     assert rig.reconciler.explain(rig.key(PLACEMENTS, "q")).fixes == [["raise cpu on a to 5500m"]]
+
+
+def test_a_tenant_who_edits_without_pause_holds_nobody_up():
+    rig = fleet_rig("a b")
+    placement(rig, "busy", on="a", copies=2)
+    placement(rig, "p")
+    edits = iter(range(100))
+    rig.intercept = lambda write: rig.patch(PLACEMENTS, "busy", labels={"n": f"{next(edits)}"}) if write.takes else None
+    assert clusters_of(rig) == "a"
+    rig.intercept = lambda write: None
+    rig.wait(1)
+    assert clusters_of(rig, "busy") == "a b"

@@ -157,3 +157,38 @@ def test_a_deployment_moves_by_its_instance():
         ("Completed", 1, 0),
         "b",
     )
+
+
+def parent_and_child():
+    rig = Rig("spaces")
+    for name in "ab":
+        builders.member(rig, name)
+    for name, parent, labels in (("parent", None, {"move": "yes"}), ("child", "parent", None)):
+        builders.space(rig, name, on="a", parent=parent, labels=labels, annotations={"moorage.dev/placed-on": "a"})
+    return rig
+
+
+@pytest.mark.parametrize("trouble", ["conflict", "restart"])
+@pytest.mark.parametrize("by_plan", [False, True])
+def test_a_follower_that_nobody_has_named_is_not_lost_on_the_way(by_plan, trouble):
+    rig = parent_and_child()
+    if by_plan:
+        plan(rig, "parent a b", kind="Space")
+    else:
+        builders.drain(rig, selector={"matchLabels": {"move": "yes"}})
+    while not rig.step().starts_move:
+        pass
+    if trouble == "restart":
+        rig.restart()
+    else:
+        edits = [lambda: rig.patch(SPACES, "child", annotations={"edited": "meanwhile"})]
+        rig.intercept = lambda write: edits.pop()() if edits and write.starts_move else None
+    assert rig.get(SPACES, "child", "spec.targetCluster") == "b"
+
+
+def test_a_follower_that_cannot_follow_makes_the_plan_incomplete():
+    rig = parent_and_child()
+    rig.intercept = lambda write: DENIED if write.key.name == "child" and write.starts_move else None
+    plan(rig, "parent a b", kind="Space", settleSeconds=0)
+    assert progress(rig) == ("Incomplete", 1, 0)
+    assert "its follower child has not" in skipped(rig)[0] and DENIED.message in skipped(rig)[0]

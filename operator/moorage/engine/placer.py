@@ -25,9 +25,9 @@ class Shortfall:
     depends_on_loads: bool = False
     """If not, it stands until the rules change."""
 
-    hopes: int = 0
+    roomless_ways: int = 0
     positions: Mapping[Any, int] | None = None
-    """A target that lacks nothing but room has a bit of `hopes` among its positions."""
+    """A target that lacks nothing but room has a bit of `roomless_ways` among its positions."""
     scarcest: str = ""
     """The resource that most targets are short of."""
 
@@ -162,7 +162,13 @@ class Placer(Generic[Target]):
         scarcest = max((name for name, _ in claim.size), key=lambda it: counts.get(f"short of {it}", 0), default="")
         depends = bool(misfit.copies) or any(cause.stage >= DRAINING_STAGE for cause, _ in misfit.causes)
         return Shortfall(
-            message, _bounded(main, claim, shortlist), None, depends, misfit.hopes, shortlist.positions, scarcest
+            message,
+            _bounded(main, claim, shortlist),
+            None,
+            depends,
+            misfit.roomless_ways,
+            shortlist.positions,
+            scarcest,
         )
 
     def _refusal_of_named(self, claim: Claim, shortlist: Shortlist[Target]) -> Shortfall | None:

@@ -24,7 +24,7 @@ class Misfit(NamedTuple):
     """How many would."""
     causes: list[tuple[Cause, int]]
     """Against the next copy: each first cause, with its number of targets."""
-    hopes: int
+    roomless_ways: int
     """The ways that lack nothing but room."""
 
 
@@ -95,10 +95,12 @@ class Shortlist(Generic[Target]):
         domains: dict[Hashable, int] = fit.count_domains(claim, self.by_target) if claim.spread else {}
         by_domain = self._labelled.get(claim.spread.key, {}) if claim.spread else {}
         chosen: list[Target] = []
+        preferred = [self._passing(it) for it in claim.prefer] if fitting else []
         while len(chosen) < claim.copies:
             most = claim.spread.most if claim.spread else 0
             crowded = sum(by_domain[domain] for domain, count in domains.items() if count >= most)
-            index = self._best(claim, fitting & ~used & ~crowded, [(n, by_domain[it]) for it, n in domains.items()])
+            copies_in = [(count, by_domain[domain]) for domain, count in domains.items()]
+            index = self._best(claim, fitting & ~used & ~crowded, preferred, copies_in)
             if index is None:
                 # 3. Say why not.
                 objected = self._objected(claim)
@@ -115,8 +117,8 @@ class Shortlist(Generic[Target]):
                 domains[domain] = domains.get(domain, 0) + 1
         return tuple(chosen)
 
-    def _best(self, claim: Claim, among: int, copies_in: list[tuple[int, int]]) -> int | None:
-        """`copies_in` has the count and the ways of each domain that has copies."""
+    def _best(self, claim: Claim, among: int, preferred: list[int], copies_in: list[tuple[int, int]]) -> int | None:
+        """`preferred` has the ways of each preference, and `copies_in` the count and the ways of each domain in use."""
         if not among:
             return None
         unlimited = among & ~self._limited
@@ -125,13 +127,7 @@ class Shortlist(Generic[Target]):
             among &= self._limited if all_limited else among
         else:
             all_limited = not unlimited
-        for constraints in claim.prefer:
-            preferred = among
-            for constraint in constraints:
-                preferred &= self._admitted(constraint)
-            if preferred:
-                among = preferred
-                break
+        among = next((it & among for it in preferred if it & among), among)
         if copies_in:
             if unused := among & ~sum(bits for _, bits in copies_in):
                 among = unused
@@ -152,13 +148,19 @@ class Shortlist(Generic[Target]):
         way = self.ways[index]
         return self._fit.rules.rank(way, self._load(way.target), all_limited)
 
+    def _passing(self, constraints: Iterable[Constraint]) -> int:
+        passing = self._all
+        for constraint in constraints:
+            passing &= self._admitted(constraint)
+        return passing
+
     def _admitted(self, constraint: Constraint) -> int:
         _, key, values, negated = constraint
         by_value = self._labelled.get(key)
         if by_value is None:
             found = 0
         elif isinstance(values, frozenset):
-            found = sum(by_value.get(value, 0) for value in values)
+            found = sum(by_value[value] for value in by_value.keys() & values)
         elif (key, values) in self._remembered:
             found = self._remembered[key, values]
         else:

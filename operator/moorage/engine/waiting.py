@@ -78,15 +78,15 @@ class _Stuck(Generic[Demand]):
         self.shelves: dict[Any, dict[_Shelf, SortedDict[Any, Group[Demand]]]] = {}
         """By the shelf's target."""
         self.freed: dict[Any, _Freed] = {}
-        self.with_figures = 0
-        """How many have a message that any change of load can outdate."""
+        self.load_sensitive = 0
+        """How many depend on every change of load, not only on a target's filling up or ceasing to be full."""
 
 
 class WaitingRoom(Generic[Demand]):
-    def __init__(self, placer: Placer[Any], on_hope: Callable[[], None], on_outdated: Callable[[], None]) -> None:
-        """`on_hope` is called when a stuck group may fit again, and `on_outdated` when its reasons may have changed."""
+    def __init__(self, placer: Placer[Any], on_wake: Callable[[], None], on_outdated: Callable[[], None]) -> None:
+        """`on_wake` is called when a stuck group may fit again, and `on_outdated` when its reasons may have changed."""
         self._placer = placer
-        self._on_hope, self._on_outdated = on_hope, on_outdated
+        self._on_wake, self._on_outdated = on_wake, on_outdated
         self._groups: dict[tuple[Claim, ...], Group[Demand]] = {}
         self._group_of: dict[Demand, Group[Demand]] = {}
         self._heads: list[tuple[Any, int, Group[Demand]]] = []
@@ -166,7 +166,7 @@ class WaitingRoom(Generic[Demand]):
 
     def load_changed(self, scope: Hashable, target: Any, *, fell: bool, crossed_a_limit: bool) -> None:
         stuck = self._stuck[scope]
-        if not crossed_a_limit and not stuck.with_figures:
+        if not crossed_a_limit and not stuck.load_sensitive:
             return
         self._changes += 1
         self._on_outdated()
@@ -174,7 +174,7 @@ class WaitingRoom(Generic[Demand]):
             earlier = stuck.freed.get(target)
             stuck.freed[target] = _Freed(crossed_a_limit or (earlier is not None and earlier.crossed_a_limit))
             self._with_freed_room[scope] = None
-            self._on_hope()
+            self._on_wake()
 
     # Waking
 
@@ -189,7 +189,7 @@ class WaitingRoom(Generic[Demand]):
     def _wake(self, group: Group[Demand]) -> None:
         if group.stuck:
             self._unshelve(group)
-            self._on_hope()
+            self._on_wake()
         if not self._heads or self._heads[0][::2] != (group.order, group):
             heapq.heappush(self._heads, (group.order, next(self._ties), group))
 
@@ -218,7 +218,7 @@ class WaitingRoom(Generic[Demand]):
         def is_helped(claim: Claim, shortfall: Shortfall) -> bool:
             if shortfall.account is not None:
                 return load(shortfall.account) <= shortfall.highest_load
-            suits = shortfall.positions and shortfall.hopes & shortfall.positions.get(target, 0)
+            suits = shortfall.positions and shortfall.roomless_ways & shortfall.positions.get(target, 0)
             return bool(suits) and claim.slots <= slots and all(free.get(it, 0) >= n for it, n in claim.size)
 
         def is_within_reach(shelf: _Shelf) -> bool:
@@ -243,7 +243,7 @@ class WaitingRoom(Generic[Demand]):
         stuck, group.stuck = self._stuck[scope], True
         shelves = {shelf for pair in zip(group.claims, group.shortfalls, strict=True) if (shelf := _shelf_for(*pair))}
         stuck.groups[group] = group.order, shelves
-        stuck.with_figures += _has_figures(group)
+        stuck.load_sensitive += _is_load_sensitive(group)
         for shelf in shelves:
             on_target = stuck.shelves.setdefault(shelf.target, {})
             if shelf not in on_target:
@@ -256,7 +256,7 @@ class WaitingRoom(Generic[Demand]):
         scope = group.claims[0].scope
         stuck, group.stuck = self._stuck[scope], False
         order, shelves = stuck.groups.pop(group)
-        stuck.with_figures -= _has_figures(group)
+        stuck.load_sensitive -= _is_load_sensitive(group)
         for shelf in shelves:
             on_target = stuck.shelves[shelf.target]
             del on_target[shelf][order]
@@ -272,14 +272,14 @@ class WaitingRoom(Generic[Demand]):
                 self._placer.watchers.pop(scope, None)
 
 
-def _has_figures(group: Group[Any]) -> bool:
+def _is_load_sensitive(group: Group[Any]) -> bool:
     return any(claim.size or claim.slots != 1 or claim.quota or claim.only for claim in group.claims)
 
 
 def _shelf_for(claim: Claim, shortfall: Shortfall) -> _Shelf | None:
     if (account := shortfall.account) is not None:
         return _Shelf(account.target if type(account) is Account else account)
-    if not shortfall.hopes:
+    if not shortfall.roomless_ways:
         return None
     if not claim.size:
         return _Shelf(None, "", claim.slots)

@@ -264,7 +264,7 @@ class PlacingReconciler(Reconciler):
     def decision_key(self, demand: Key) -> Key:
         return demand if self.holder_kind is self.demand_kind else demand._replace(kind=self.holder_kind)
 
-    def has_sequel(self, demand: Key, claim: Claim) -> bool:
+    def queues_more(self, demand: Key, claim: Claim) -> bool:
         return bool(self.followers(self.store.at(self.demand_kind, demand)))
 
     def _settled(self, key: Key) -> None:

@@ -23,6 +23,8 @@ from moorage.kube.store import Listener, Store
 from moorage.kube.writes import Outcome, Result, Write, set_status
 
 LONGEST_BACKOFF = 60.0
+_MOST_CONFLICTS = 3
+"""After so many in a row, a decision rests. Or a tenant who edits without pause could hold the head of the queue."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,6 +45,8 @@ class Failure:
     outcome: Outcome
     attempts: int
     retry_at: float
+    is_contended: bool = False
+    """Nothing was refused, but somebody else's edits keep coming first."""
 
 
 def key_of(old: Resource | None, new: Resource | None) -> Key:
@@ -72,6 +76,7 @@ class Reconciler(ABC):
         self._job: Job | None = None
         self._parked: Index[Key, Job] = Index()
         self._failures: dict[Key, dict[str, Failure]] = {}
+        self._conflicts: dict[Key, int] = {}
         self._listeners: dict[Kind[Any], list[Listener[Any]]] = {}
         self._retry = self.agenda.task(Tier.PREPARE, self._settle)
         self.pacer = Pacer(self, settings.write_interval)
@@ -219,7 +224,11 @@ class Reconciler(ABC):
     def refusal(self, key: Key, type_: str = SCHEDULED) -> Condition | None:
         """The condition that says why a decision about this object cannot be stored."""
         failure = self.failure(key)
-        if failure is None or (failure.outcome.result is Result.UNKNOWN and failure.attempts == 1):
+        if (
+            failure is None
+            or failure.is_contended
+            or (failure.outcome.result is Result.UNKNOWN and failure.attempts == 1)
+        ):
             return None
         return conditions.false(type_, "WriteRefused", f"{key} could not be written: {failure.outcome.message}")
 
@@ -231,8 +240,9 @@ class Reconciler(ABC):
     def forgive(self, key: Key) -> None:
         """Ends the object's backoff."""
         for failure in self._failures.get(key, {}).values():
-            failure.retry_at = min(failure.retry_at, self.now)
-            self._retry.add(key)
+            if not failure.is_contended:
+                failure.retry_at = min(failure.retry_at, self.now)
+                self._retry.add(key)
 
     def _note(self, write: Write, outcome: Outcome) -> None:
         failures = self._failures.pop(write.key, {})
@@ -243,6 +253,12 @@ class Reconciler(ABC):
             attempts = earlier.attempts + 1 if earlier else 1
             retry_at = self.now + self.backoff(write, outcome, attempts)
             failures[write.lane] = Failure(outcome, attempts, retry_at)
+        if write.takes is not None:
+            conflicts = self._conflicts.pop(write.key, 0) + 1
+            if outcome.result is Result.CONFLICT and self.store.version(write.key) and write.lane not in failures:
+                self._conflicts[write.key] = conflicts
+                if conflicts >= _MOST_CONFLICTS:
+                    failures[write.lane] = Failure(outcome, 1, self.now + 1, is_contended=True)
         if failures:
             self._failures[write.key] = failures
         self.pacer.answered(write.key)
@@ -262,6 +278,8 @@ class Reconciler(ABC):
 
     def _lift_backoff(self, old: Resource | None, new: Resource | None) -> None:
         """An edit may have removed the cause of a refusal: of the object, or of the child that has its name."""
+        if old and new is None:
+            self._conflicts.pop(old.key, None)
         if not self._failures or old is None or (new is not None and _editable(old) == _editable(new)):
             return
         for kind in self._listeners:

@@ -35,8 +35,8 @@ class Demands(Protocol):
 
     def grant(self, demand: Key, claim: Claim, targets: tuple[Key, ...]) -> Write: ...
 
-    def has_sequel(self, demand: Key, claim: Claim) -> bool:
-        """Whether storing this grant will put something else in the queue."""
+    def queues_more(self, demand: Key, claim: Claim) -> bool:
+        """Whether storing this grant puts more in the queue, such as its followers, whom nobody may overtake."""
 
 
 class Scheduler:
@@ -50,7 +50,7 @@ class Scheduler:
         self._sweep = loop.agenda.task(Tier.MESSAGES, self._sweep_caches)
         self._next_rechecks = 0.0
         self.room: WaitingRoom[Key] = WaitingRoom(
-            placer, on_hope=lambda: self._serve.add(None), on_outdated=lambda: self._find_outdated.add(None)
+            placer, on_wake=lambda: self._serve.add(None), on_outdated=lambda: self._find_outdated.add(None)
         )
         loop.on_settled.append(self._settled)
         placer.on_survey.append(lambda: self._sweep.at(loop.now + _SWEEP_SECONDS, None))
@@ -87,7 +87,7 @@ class Scheduler:
 
             # 5. Write the decision. The reconciler takes its room in the ledger before the write is sent.
             self.room.leave(demand)
-            if self._demands.has_sequel(demand, grant.claim):
+            if self._demands.queues_more(demand, grant.claim):
                 self._loop.awaited = key
             return self._demands.grant(*grant)
         except Exception:

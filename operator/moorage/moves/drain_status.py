@@ -36,7 +36,7 @@ def drain_status(mover: Mover, drain: Drain, evacuation: Evacuation) -> Write | 
         ready = conditions.true(READY, "Drained")
     elif drain.spec.paused:
         ready = conditions.false(READY, "Paused", "the target is closed, and nothing moves")
-    elif mover.starting_from(target) or evacuation.can_go_on():
+    elif mover.starting_from(target) or mover.is_bringing_followers(evacuation) or evacuation.can_go_on():
         return None
     else:
         ready = conditions.false(READY, "Blocked", f"none of the {remaining} that remain can move; see status.blocked")

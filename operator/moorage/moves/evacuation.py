@@ -37,20 +37,24 @@ class Evacuation:
 
     def end(self) -> None:
         self._is_over = True
+        self._mover.withdraw(self)
         self._stragglers.close()
         self._others.close()
 
     def resume_groups(self) -> None:
         """Holds room again for the followers of groups that an earlier process left half moved."""
         family = self._family
-        for _, key in self._oldest_first:
-            leader_key = self.residents[key][1]
-            # A leader that was acknowledged meanwhile still has the traces that only Moorage removes.
-            leader = family.tenancy(leader_key) if leader_key and family.is_in_transit(leader_key) else None
+        # Followers go with their leader even if the selector leaves them out.
+        on_target = (it for key in self._mover.loop.ledger.holders(self.target) if (it := family.tenancy(key)))
+        followers = sorted((it for it in on_target if it.leader and self.target in it.targets), key=lambda it: it.order)
+        # A leader that was acknowledged meanwhile still has the traces that only Moorage removes.
+        for key in dict.fromkeys(it.leader for it in followers if it.leader and family.is_in_transit(it.leader)):
+            leader = family.tenancy(key)
             if not leader or not leader.targets or self.target in leader.targets or leader.left_by_hand:
                 continue
-            if (leader.move is None or leader.move.source == self.target) and (tenancy := family.tenancy(key)):
-                self._mover.promise(group_of(family, tenancy, self.target), self.target, leader.targets[0], self)
+            group = group_of(family, leader, self.target)
+            if (leader.move is None or leader.move.source == self.target) and self._has_budget_for(group):
+                self._mover.promise(group[1:], self.target, leader.targets[0], self)
 
     def review(self, key: Key) -> Party | None:
         """Files a holder where it now belongs. If it may go, returns who goes with it."""
@@ -66,7 +70,8 @@ class Evacuation:
             self._oldest_first.add((tenancy.order, key))
             self.scopes.add(self._mover.placer.scope_of(tenancy.subject.key))
             is_straggler = tenancy.leader in self._mover.leaving[self.target]
-            if key not in self._mover.starting and (is_straggler or not spec.paused):
+            is_going = key in self._mover.starting or key in self._mover.promises
+            if not is_going and (is_straggler or not spec.paused):
                 found = party_of(self._family, tenancy, self.target, include_pinned=spec.include_pinned)
                 if isinstance(found, str):
                     self._obstacles[key] = found
@@ -96,14 +101,17 @@ class Evacuation:
     def started(self, holder: Key) -> None:
         self.review(holder)
 
-    def lets_follow(self, follower: Tenancy, source: Key) -> bool:
-        is_free = not self._family.obstacle(follower, include_pinned=self.drain.spec.include_pinned)
-        return not self._is_over and is_free and self._has_budget_for([follower])
+    @property
+    def include_pinned(self) -> bool:
+        return self.drain.spec.include_pinned
+
+    def left_behind(self, follower: Tenancy, why: str) -> None:
+        """It stays a resident, so the Drain tries it again and reports it like any other."""
 
     def _has_budget_for(self, group: list[Tenancy]) -> bool:
         """Only a group that moves alone may pass the budget. A tenant can join a group that has begun to move."""
         moving = [*self._mover.leaving[self.target], *self._mover.starting_from(self.target)]
-        together = [*moving, *(it.holder.key for it in group)]
+        together = list({*moving, *self._mover.promises, *(it.holder.key for it in group)})
         return len(together) <= self.drain.spec.max_in_flight or is_one_group(self._family, together)
 
     def _first_in(self, room: WaitingRoom[Key]) -> Departure | None:

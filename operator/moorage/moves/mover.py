@@ -1,7 +1,8 @@
 """Starts and finishes every move of one family, whoever has asked for it."""
 
-from collections import deque
+from collections import OrderedDict
 from collections.abc import Callable, Collection, Container, Mapping
+from itertools import chain
 from typing import Any, NamedTuple, Protocol
 
 from moorage.engine.ledger import room_on
@@ -34,8 +35,11 @@ class Requester(Protocol):
 
     def started(self, holder: Key) -> None: ...
 
-    def lets_follow(self, follower: Tenancy, source: Key) -> bool:
-        """Whether the next member of a group that has begun to move may go too."""
+    @property
+    def include_pinned(self) -> bool: ...
+
+    def left_behind(self, follower: Tenancy, why: str) -> None:
+        """A member of a group that has begun to move cannot go after all."""
 
 
 class Promise(NamedTuple):
@@ -57,6 +61,8 @@ class Mover:
         self.left_by_hand: Index[Key, Key] = Index()
         self.starting: dict[Key, Key] = {}
         """Holders whose move is being written, with its source."""
+        self.promises: OrderedDict[Key, Promise] = OrderedDict()
+        """By follower, the next to go first."""
         self.on_change: list[Callable[[Key, Collection[Key]], None]] = []
         """Called with a holder that has changed or whose write is resolved, and the targets that this concerns."""
         self.settle_seconds: list[Callable[[Key, Move], int | None]] = []
@@ -68,9 +74,8 @@ class Mover:
         self._arriving: Index[Key, Key] = Index()
         self._by_hand: dict[Key, Key] = {}
         self._asking: dict[Requester, None] = {}
-        self._promises: deque[Promise] = deque()
-        self._following: dict[Key, Requester] = {}
-        """The followers among those that are starting."""
+        self._following: dict[Key, Promise] = {}
+        """The followers among those that are starting. One whose write fails is promised its room again."""
         self._start = loop.agenda.task(Tier.DECIDE, self._start_next)
         self.advance = loop.agenda.task(Tier.DECIDE, self._advance)
         family.on_holder.append(self._holder_changed)
@@ -85,18 +90,25 @@ class Mover:
         self._start.add(None)
 
     def promise(self, followers: list[Tenancy], source: Key, destination: Key, requester: Requester) -> None:
+        """Has these follow a leader that has left, each after its own leader. The budget must allow for them all."""
         for follower in followers:
-            self._promises.append(Promise(follower.holder.key, source, destination, requester))
-            self.loop.ledger.take(self._promises[-1], room_on([destination], self.family.claim(follower, source).size))
-            self._start.add(None)
+            if (key := follower.holder.key) not in self.promises:
+                promise = self.promises[key] = Promise(key, source, destination, requester)
+                self.loop.ledger.take(promise, room_on([destination], self.family.claim(follower, source).size))
+                self._start.add(None)
+
+    def withdraw(self, requester: Requester) -> None:
+        self._asking.pop(requester, None)
+        self._following = {key: it for key, it in self._following.items() if it.requester is not requester}
+        for promise in [it for it in self.promises.values() if it.requester is requester]:
+            self._drop(promise)
 
     def starting_from(self, source: Key) -> list[Key]:
         """Those that the store does not show yet."""
         return [key for key, it in self.starting.items() if it == source and key not in self.leaving[source]]
 
     def is_bringing_followers(self, requester: Requester) -> bool:
-        is_writing = any(it is requester for it in self._following.values())
-        return is_writing or any(it.requester is requester for it in self._promises)
+        return any(it.requester is requester for it in chain(self._following.values(), self.promises.values()))
 
     def strandings(self, holders: Container[Key]) -> list[str]:
         """What to do about the first of these moves that waits for a person, if any does."""
@@ -109,7 +121,7 @@ class Mover:
         # 1. Let waiting demands go first, and then the rest of a group that has begun to move.
         if self._must_wait_for(self.loop.awaited):
             return None
-        if self._promises:
+        if self.promises:
             return self._keep_promise()
 
         # 2. Ask the most urgent requester who goes next.
@@ -131,24 +143,30 @@ class Mover:
         return self._write_start(first, source, destination, requester)
 
     def _keep_promise(self) -> Write | None:
-        key, source, destination, requester = self._promises[0]
+        key, source, destination, requester = promise = next(iter(self.promises.values()))
         follower = self.family.tenancy(key)
         if self._must_wait_for(key) or (follower and self._must_wait_for(follower.leader)):
             return None
-        self._start.add(None)
-        self.loop.ledger.release(self._promises.popleft())
-        self._asking[requester] = None
+        self._drop(promise)
+        self.ask(requester)
         leader = self.family.tenancy(follower.leader) if follower and follower.leader else None
         if not follower or not leader or source not in follower.targets or destination not in leader.targets:
             return None
         # Its leader is there now, so it is judged like any other, with its own followers' room still promised.
-        if not requester.lets_follow(follower, source):
+        claim = self.family.claim(follower, source)._replace(only=(destination,))
+        why = self.family.obstacle(follower, include_pinned=requester.include_pinned)
+        if not why and isinstance(outcome := self.placer.assign(claim), Shortfall):
+            why = outcome.message
+        if why:
+            requester.left_behind(follower, why)
             return None
-        targets = self.placer.assign(self.family.claim(follower, source))
-        if isinstance(targets, Shortfall) or targets != (destination,):
-            return None
-        self._following[key] = requester
+        self._following[key] = promise
         return self._write_start(follower, source, destination, requester)
+
+    def _drop(self, promise: Promise) -> None:
+        self.loop.ledger.release(self.promises.pop(promise.follower))
+        for callback in self.on_change:
+            callback(promise.follower, [promise.source])
 
     def _must_wait_for(self, key: Key | None) -> bool:
         if key is None or key not in self.loop.in_flight:
@@ -212,8 +230,11 @@ class Mover:
     def _settled(self, key: Key) -> None:
         if key.kind is self.family.holder_kind:
             source = self.starting.pop(key, None)
-            if requester := self._following.pop(key, None):
-                self.ask(requester)
+            if promise := self._following.pop(key, None):
+                self.ask(promise.requester)
+                if (follower := self.family.tenancy(key)) and promise.source in follower.targets:
+                    self.promise([follower], *promise[1:])
+                    self.promises.move_to_end(key, last=False)
             for callback in self.on_change:
                 callback(key, [source, *self.loop.ledger.stored(key)] if source else self.loop.ledger.stored(key))
 

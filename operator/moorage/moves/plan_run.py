@@ -8,7 +8,7 @@ from moorage.engine.placer import Shortfall
 from moorage.families.movable import Movable, Move, Tenancy
 from moorage.kube.index import Index
 from moorage.kube.objects import Key
-from moorage.moves.departures import group_of, is_one_group, party_of
+from moorage.moves.departures import group_of, party_of
 from moorage.moves.models import MovePlan, PlannedMove, Skipped
 from moorage.moves.mover import Departure, Mover
 
@@ -109,7 +109,7 @@ class PlanRun:
             if tenancy and (why := self._reason_to_wait(tenancy)):
                 self.waits_for = why
                 return None
-            found = departure_for(self._mover, step, include_pinned=self.plan.spec.include_pinned)
+            found = departure_for(self._mover, step, include_pinned=self.include_pinned)
             if self.flying and (isinstance(found, str) or len(found.group) > budget):
                 self.waits_for = found if isinstance(found, str) else "its followers would pass maxInFlight"
                 return None
@@ -122,11 +122,16 @@ class PlanRun:
     def started(self, holder: Key) -> None:
         """It goes on only once the store shows the move, so that none can overtake one that fails."""
 
-    def lets_follow(self, follower: Tenancy, source: Key) -> bool:
-        if self.is_over or self._family.obstacle(follower, include_pinned=self.plan.spec.include_pinned):
-            return False
-        together = [*self.flying, follower.holder.key]
-        return len(together) <= self.plan.spec.max_in_flight or is_one_group(self._family, together)
+    @property
+    def include_pinned(self) -> bool:
+        return self.plan.spec.include_pinned
+
+    def left_behind(self, follower: Tenancy, why: str) -> None:
+        """Its leader's move then counts as skipped, or the plan would say that all went well."""
+        position = self._position_of(follower, lambda step: step.source in follower.targets)
+        if position is not None and all(it["index"] != position for it in self.skipped):
+            message = f"it has moved, but its follower {follower.holder.key.name} has not: {why}"
+            self.skipped.append({"index": position, "message": message[:_LONGEST_MESSAGE]})
 
     def _reason_to_wait(self, tenancy: Tenancy) -> str:
         if self._family.is_on_hold(tenancy):
@@ -163,15 +168,23 @@ class PlanRun:
                 self._mover.promise(left_behind, step.source, step.destination, self)
 
     def _is_ours(self, tenancy: Tenancy) -> bool:
-        move, seen = tenancy.move, set()
+        move = tenancy.move
+        leaders = self._mover.moves.get(tenancy.leader) if tenancy.leader and tenancy.leader in self.flying else None
+        if move and leaders and move[:2] == leaders[:2]:
+            return True
+        return move is not None and self._position_of(tenancy, lambda step: _is_step(move, step)) is not None
+
+    def _position_of(self, tenancy: Tenancy, matches: Callable[[Step], bool]) -> int | None:
+        """Of a started move that lists this demand, or one that it follows."""
         member: Tenancy | None = tenancy
-        while move and member and member.holder.key not in seen:
-            positions = self._positions[member.subject.key]
-            if any(it < self.next and _is_step(move, self.steps[it]) for it in positions):
-                return True
+        seen = set()
+        while member and member.holder.key not in seen:
+            for position in self._positions[member.subject.key]:
+                if position < self.next and matches(self.steps[position]):
+                    return position
             seen.add(member.holder.key)
             member = self._family.tenancy(member.leader) if member.leader else None
-        return False
+        return None
 
 
 def _is_step(move: Move | None, step: Step) -> bool:

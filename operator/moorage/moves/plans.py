@@ -39,6 +39,7 @@ class Plans:
         if new is None or new.has_ended or new.spec.kind != self._demand_kind.name:
             if run := self.runs.pop(key, None):
                 run.is_over = True
+                self._mover.withdraw(run)
                 self._waiting.pop(run, None)
                 for step in run.steps:
                     self._listing.discard(step.demand, run)

@@ -8,6 +8,7 @@ from moorage.sandbox.api import Api, Object
 from moorage.sandbox.processes import Process
 
 _ANSWERED_BY = {
+    "Placement": "Scheduled",
     "CloudProfile": "Ready",
     "LandscaperDeployment": "Scheduled",
     "Placeable": "Scheduled",

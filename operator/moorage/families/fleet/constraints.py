@@ -1,7 +1,7 @@
 """Selectors, reservations and taints as the engine's constraints, and their causes in words."""
 
-from collections.abc import Hashable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 from moorage.engine.claims import Constraint
@@ -20,7 +20,8 @@ _PUT_OFF = Cause(4, "tainted", f"a {PREFER_NO_SCHEDULE} taint")
 # Labels of a way besides the cluster's own, which are all text.
 _RESERVATION, _TAINTS, _SOFT_TAINTS = ("reservation",), (NO_SCHEDULE,), (PREFER_NO_SCHEDULE,)
 
-_Taints = tuple[tuple[str, str, str], ...]
+_Taint = tuple[str, str, str]
+"""Its key, value and effect."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,16 +39,18 @@ class _Rejecting:
 class _Repelling:
     """Contains the sets of taints of which these tolerations leave some."""
 
-    tolerations: tuple[tuple[str, str, str, str], ...]
+    identity: tuple[tuple[str, str, str, str], ...]
+    by_key_and_value: Mapping[tuple[str, str], list[Toleration]] = field(compare=False)
 
     def __contains__(self, taints: Any) -> bool:
-        return next(self.left_of(taints), None) is not None
+        return not all(map(self.tolerates, taints))
 
-    def left_of(self, taints: _Taints) -> Iterator[Taint]:
-        tolerations = [Toleration(key=k, operator=o, value=v, effect=e) for k, o, v, e in self.tolerations]
-        for taint in (Taint(key=k, value=v, effect=e) for k, v, e in taints):
-            if not any(it.tolerates(taint) for it in tolerations):
-                yield taint
+    def tolerates(self, taint: _Taint) -> bool:
+        key, value, effect = taint
+        for found in map(self.by_key_and_value.get, ((key, value), (key, ""), ("", ""))):
+            if found and any(it.tolerates(Taint(key=key, value=value, effect=effect)) for it in found):
+                return True
+        return False
 
 
 def selecting(selector: LabelSelector | None) -> tuple[Constraint, ...]:
@@ -83,9 +86,12 @@ def wishes_of(spec: PlacementSpec) -> tuple[Constraint, ...]:
     return *selecting(spec.cluster_selector), *in_a_domain
 
 
-def tolerating(tolerations: Iterable[Toleration]) -> tuple[Constraint, Constraint]:
+def tolerating(tolerations: Sequence[Toleration]) -> tuple[Constraint, Constraint]:
     """The constraint that a cluster must pass, and the one that it had better pass."""
-    repelling = _Repelling(tuple((it.key, it.operator, it.value, it.effect) for it in tolerations))
+    indexed: dict[tuple[str, str], list[Toleration]] = {}
+    for it in tolerations:
+        indexed.setdefault((it.key, it.value), []).append(it)
+    repelling = _Repelling(tuple((it.key, it.operator, it.value, it.effect) for it in tolerations), indexed)
     return Constraint(TAINTED, _TAINTS, repelling, True), Constraint(_PUT_OFF, _SOFT_TAINTS, repelling, True)
 
 
@@ -98,7 +104,7 @@ def spell_out(constraint: Constraint, way: Way[Key]) -> Cause:
     if cause is RESERVED:
         return cause._replace(fix=f"let the namespaceSelector of {name} select its namespace")
     if isinstance(values, _Repelling) and isinstance(found, tuple):
-        taints = ", ".join(map(str, values.left_of(found)))
+        taints = ", ".join(str(Taint(key=it[0], value=it[1], effect=it[2])) for it in found if not values.tolerates(it))
         return cause._replace(detail=f"it does not tolerate the taint {taints}", fix=f"tolerate {taints}")
     if negated:
         return cause._replace(detail=f"it has the label {key}={found}", fix=f"remove the label {key} from {name}")

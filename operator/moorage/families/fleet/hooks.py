@@ -8,8 +8,10 @@ from moorage.families.fleet.models import ARRIVED, CLUSTERS, FLEETS, PLACEMENTS,
 from moorage.families.fleet.reconciler import FleetReconciler
 from moorage.families.fleet.sheets import SHEETS
 from moorage.families.fleet.sizing import FleetSizing
+from moorage.families.fleet.tenants import NAME_LABEL
 from moorage.families.fleet.wishes import unknown_names
 from moorage.families.hooks import Annotation, OfflineHooks
+from moorage.kube.builtin import NAMESPACES
 from moorage.kube.conditions import SCHEDULABLE
 from moorage.kube.faults import listed
 from moorage.kube.objects import Key
@@ -21,6 +23,18 @@ def _of_unknown_health(reconciler: FleetReconciler) -> Iterator[Note]:
         yield Note("probes", f"Closed for want of a probe, which only the operator makes: {listed(names)}.")
     if names := sorted(it.key.name for it in unknown if it.spec.cluster_profile_ref):
         yield Note("profiles", f"Closed, as the input lacks their ClusterProfiles: {listed(names)}.")
+
+
+def _of_unseen_namespaces(reconciler: FleetReconciler) -> Iterator[Note]:
+    store = reconciler.store
+    selectors = [it.namespace_selector for fleet in store.all(FLEETS) for it in fleet.spec.tenants or ()]
+    selectors += (it.spec.namespace_selector for it in store.all(CLUSTERS) if it.spec.namespace_selector)
+    keys = {key for it in selectors for key in (*it.match_labels, *(each.key for each in it.match_expressions))}
+    if keys - {NAME_LABEL}:
+        used = {it.key.namespace for it in store.all(PLACEMENTS)}
+        if names := sorted(name for name in used if not store.get(NAMESPACES, "", name)):
+            effect = "so quotas and reserved clusters are judged as if they had no labels"
+            yield Note("namespaces", f"The input lacks these Namespaces, {effect}: {listed(names)}.")
 
 
 def _arrival_fault(text: str) -> str:
@@ -36,10 +50,10 @@ def _placements_of(reconciler: FleetReconciler, policy: Key) -> list[Key]:
 OFFLINE = OfflineHooks(
     sheets=SHEETS,
     sizing=FleetSizing,
-    caveats=_of_unknown_health,
     unknown_names=unknown_names,
     slots=SLOTS,
     demands_of=_placements_of,
+    caveats=lambda reconciler: (*_of_unknown_health(reconciler), *_of_unseen_namespaces(reconciler)),
     annotations=(Annotation(PLACEMENTS, ARRIVED, _arrival_fault),),
     problems={SCHEDULABLE: ("FleetNotFound",)},
 )

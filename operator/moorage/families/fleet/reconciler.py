@@ -254,7 +254,7 @@ class FleetReconciler(PlacingReconciler):
             return self._status.store(placement, held._replace(size=state.wanted))
         return self._status.store(placement, held._replace(clusters=(*held.clusters, *(it.name for it in targets))))
 
-    def has_sequel(self, demand: Key, claim: Claim) -> bool:
+    def queues_more(self, demand: Key, claim: Claim) -> bool:
         copies = len(self.registry.states[demand].held.clusters) + claim.slots * claim.copies
         return copies < self._placement(demand).spec.copies
 

@@ -1,16 +1,20 @@
 """What the commands that ask need to know of Spaces and their clusters."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 from moorage.families.annotated_moves import move_annotations
 from moorage.families.answers import Note
-from moorage.families.hooks import OfflineHooks
+from moorage.families.hooks import OfflineHooks, StandIn
+from moorage.families.placing import MOVING_FROM
 from moorage.families.spaces.models import CONFIGS, SPACES
 from moorage.families.spaces.reconciler import SpacesReconciler
 from moorage.families.wishes import UnknownName
 from moorage.kube.conditions import READY
 from moorage.kube.faults import listed
+from moorage.kube.memory import MemoryCluster
 from moorage.kube.objects import Key
+from moorage.kube.store import Store
 
 
 def _unprobed(reconciler: SpacesReconciler) -> Iterator[Note]:
@@ -27,7 +31,32 @@ def _unknown_roles(reconciler: SpacesReconciler, demand: Key) -> Iterator[Unknow
             yield UnknownName("no cluster has the role", role, offered, "lacks role")
 
 
+class _Counts(StandIn):
+    """Compares the stored counts with the input, before the forecast overwrites them."""
+
+    def __init__(self, cluster: MemoryCluster, store: Store) -> None:
+        super().__init__(cluster, store)
+        self._short: list[str] | None = None
+
+    def react(self) -> None:
+        if self._short is None:
+            spaces = Counter((it.key.namespace, it.spec.target_cluster) for it in self.store.all(SPACES))
+            spaces.update((it.key.namespace, it.metadata.annotations.get(MOVING_FROM)) for it in self.store.all(SPACES))
+            self._short = sorted(
+                f"{it.key.qualified_name} ({stored}, of which the input has {found})"
+                for it in self.store.all(CONFIGS)
+                if (stored := it.status.get("consumedCapacity", {}).get("spaceCount", 0))
+                > (found := spaces[it.key.namespace, it.spec.toolchain_cluster])
+            )
+
+    def notes(self) -> Iterator[Note]:
+        if self._short:
+            effect = "and only those in the input take room here"
+            yield Note("counts", f"These configs count more Spaces, {effect}: {listed(self._short)}.")
+
+
 OFFLINE = OfflineHooks(
+    stand_in=_Counts,
     caveats=_unprobed,
     unknown_names=_unknown_roles,
     problems={READY: ("ToolchainClusterNotFound",)},
