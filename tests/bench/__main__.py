@@ -14,7 +14,20 @@ from pathlib import Path
 
 import uvloop
 
-from tests.bench import backlogs, commands, failover, hostile, latency, losses, plot, report, shapes, sizes, steady
+from tests.bench import (
+    backlogs,
+    commands,
+    failover,
+    hostile,
+    latency,
+    losses,
+    plot,
+    rebalancing,
+    report,
+    shapes,
+    sizes,
+    steady,
+)
 from tests.bench.figures import Figure, Result
 from tests.bench.run import Run
 from tests.bench.usage import ROOT
@@ -44,6 +57,8 @@ COUNTED = {
     "plan": commands.plan,
     "losses": losses.losses,
     "pods": sizes.pods,
+    "rebalance-moves": rebalancing.quality,
+    "rebalance-time": rebalancing.speed,
 }
 """Rows that go by a child's CPU time and memory, with no server. Several run at once, and the machine may be busy."""
 ROWS = TIMED | COUNTED

@@ -1,4 +1,4 @@
-"""The only writes that commands make: a target's Drains."""
+"""How commands ask the operator for moves: a target's Drains, and MovePlans."""
 
 import asyncio
 from collections.abc import Callable
@@ -7,16 +7,19 @@ from dataclasses import replace
 from http import HTTPStatus
 from typing import Any
 
-from moorage.kube.objects import Key
+from moorage.kube.objects import Key, Kind, R
+from moorage.kube.plain import Json
 from moorage.kube.store import Store
 from moorage.moves.drains import applying
-from moorage.moves.models import DRAINS, Drain
+from moorage.moves.models import DRAINS, PLANS, Drain, MovePlan
 from moorage.offline.drains import Progress, drain_of, progress_of, target_of
 from moorage.offline.live import explaining_failure
 from moorage.runtime.api import Api, ApiError
 from moorage.runtime.mirror import list_into, mirror
 
 _SECONDS_TO_BE_SEEN = 5
+_LONGEST_STEM = 58
+"""The API server cuts a generateName to this, and adds five characters."""
 _ENDS = ("Drained", "Blocked", "Duplicate", "TargetNotFound")
 
 
@@ -61,6 +64,15 @@ class Drains:
             await self._delete(name)
         return names
 
+    async def delete_overridden(self) -> list[str]:
+        """Those that the commands made earlier, which would stay as duplicates. Others are their owners' to delete."""
+        drains = await self._list()
+        newest, stems = applying(drains), [f"{it}-{self._target.name}-"[:_LONGEST_STEM] for it in ("cordon", "drain")]
+        names = sorted(it.key.name for it in drains if it is not newest and it.key.name[:-5] in stems)
+        for name in names:
+            await self._delete(name)
+        return names
+
     async def follow(self, name: str, show: Callable[[Progress], None], *, until_paused: bool) -> Progress | None:
         """Until it has ended or cannot go on. None if it is deleted."""
 
@@ -71,16 +83,7 @@ class Drains:
         return await self._watch(name, has_ended)
 
     async def _watch(self, name: str, has_ended: Callable[[Progress], bool]) -> Progress | None:
-        store, kind, changed = Store(), replace(DRAINS, only_name=name), asyncio.Event()
-        store.subscribe(kind, lambda old, new: changed.set())
-        with explaining_failure(self._api, "list drains.moorage.dev"):
-            await list_into(store, self._api, kind)
-        async with asyncio.TaskGroup() as tasks:
-            watch = tasks.create_task(mirror(store, self._api, kind))
-            while (drain := store.get(kind, "", name)) and not has_ended(progress_of(drain)):
-                changed.clear()
-                await changed.wait()
-            watch.cancel()
+        drain = await _watch(self._api, DRAINS, name, lambda it: has_ended(progress_of(it)))
         return progress_of(drain) if drain else None
 
     async def _list(self) -> list[Drain]:
@@ -104,3 +107,32 @@ class Drains:
     async def _require_target(self) -> None:
         with explaining_failure(self._api, f"get {self._target}"):
             await self._api.send("GET", self._target.kind.path(self._target.namespace, self._target.name))
+
+
+async def create_plan(api: Api, body: Json) -> str:
+    with explaining_failure(api, f"create {PLANS.crd_name}"):
+        return str((await api.send("POST", PLANS.path(), body))["metadata"]["name"])
+
+
+async def follow_plan(api: Api, name: str, show: Callable[[MovePlan], None]) -> MovePlan | None:
+    """Until it has ended. None if it is deleted."""
+
+    def has_ended(plan: MovePlan) -> bool:
+        show(plan)
+        return plan.has_ended
+
+    return await _watch(api, PLANS, name, has_ended)
+
+
+async def _watch(api: Api, whole: Kind[R], name: str, has_ended: Callable[[R], bool]) -> R | None:
+    store, kind, changed = Store(), replace(whole, only_name=name), asyncio.Event()
+    store.subscribe(kind, lambda old, new: changed.set())
+    with explaining_failure(api, f"list {whole.crd_name}"):
+        await list_into(store, api, kind)
+    async with asyncio.TaskGroup() as tasks:
+        watch = tasks.create_task(mirror(store, api, kind))
+        while (found := store.get(kind, "", name)) and not has_ended(found):
+            changed.clear()
+            await changed.wait()
+        watch.cancel()
+    return found

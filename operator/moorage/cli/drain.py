@@ -1,30 +1,28 @@
 """`moorage drain`: empty a target, and watch it happen."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from moorage.cli import options
+from moorage.cli import moving, options
 from moorage.cli.failing import INTERRUPTED, TROUBLE, expecting_errors, tell
-
-_INT32 = 2**31 - 1
 
 
 def drain(
     subject: options.Subject,
-    keep: Annotated[int, typer.Option(min=0, max=_INT32, metavar="N", help="Let this many stay, to rebalance.")] = 0,
-    max_in_flight: Annotated[
-        int, typer.Option(min=1, max=_INT32, metavar="N", help="The most moves that may be unfinished at once.")
-    ] = 1,
+    keep: Annotated[
+        int, typer.Option(min=0, max=moving.INT32, metavar="N", help="Let this many stay, to rebalance.")
+    ] = 0,
+    max_in_flight: moving.MaxInFlight = 1,
     include_pinned: Annotated[
         bool, typer.Option("--include-pinned", help="Also move what users pinned, which unpins it.")
     ] = False,
-    settle_seconds: Annotated[
-        int | None,
-        typer.Option(min=0, max=_INT32, metavar="N", help="Finish a move after this long without an acknowledgement."),
-    ] = None,
+    settle_seconds: moving.SettleSeconds = None,
     paused: Annotated[bool, typer.Option("--paused", help="Close the target, but start no move yet.")] = False,
-    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")] = False,
+    selector: Annotated[
+        str | None, typer.Option("--selector", "-l", metavar="LABELS", help="Move only the demands with these labels.")
+    ] = None,
+    yes: moving.Yes = False,
     full: options.Unfolded = False,
     namespace: options.Namespace = None,
     kubeconfig: options.Kubeconfig = None,
@@ -37,14 +35,16 @@ def drain(
     from moorage.cli.views.plan import show_plan
     from moorage.cli.views.progress import following
     from moorage.cli.views.screen import Screen
+    from moorage.kube.labels import LabelSelector
     from moorage.offline.drains import drain_of
     from moorage.offline.plan import make_plan
     from moorage.offline.references import parse_reference
+    from moorage.offline.target_selector import parse_selector
 
     question = Question(
         namespace=namespace, kubeconfig=kubeconfig, context=context, landscaper_namespace=landscaper_namespace
     )
-    spec = {
+    spec: dict[str, Any] = {
         "keep": keep,
         "maxInFlight": max_in_flight,
         "includePinned": include_pinned,
@@ -52,6 +52,8 @@ def drain(
         "paused": paused,
     }
     with expecting_errors():
+        if selector is not None:
+            spec["selector"] = LabelSelector(match_expressions=parse_selector(selector, "--selector")).as_json()
         target = question.target(parse_reference(*subject))
         question.narrow_to(target.kind)
         snapshot = question.snapshot()
@@ -63,6 +65,8 @@ def drain(
             typer.confirm(f"Drain {target}?", abort=True, err=True)
         name = question.with_api(lambda api: Drains(api, target).create("drain", **spec))
         typer.echo(f"Drain {name} created.")
+        if replaced := question.with_api(lambda api: Drains(api, target).delete_overridden()):
+            typer.echo(f"It takes the place of {', '.join(replaced)}.")
         try:
             with following(name) as show:
                 end = question.with_api(lambda api: Drains(api, target).follow(name, show, until_paused=paused))
@@ -72,7 +76,8 @@ def drain(
     if end is None:
         tell(f"Drain {name} was deleted.")
     elif end.reason in ("Drained", "Paused", "TargetNotFound"):  # the last is how a deleted target ends
-        typer.echo(f"{target} is {'closed' if end.reason == 'Paused' else 'drained'}. moorage uncordon reopens it.")
+        state = "closed" if end.reason == "Paused" else "drained" if selector is None else f"drained of {selector}"
+        typer.echo(f"{target} is {state}. moorage uncordon reopens it.")
         return
     else:
         tell(f"Drain {name} is {end.reason}: {end.message}. It stays; see moorage explain drain/{name}.")

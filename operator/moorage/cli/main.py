@@ -12,14 +12,17 @@ from moorage.cli.cordon import cordon, uncordon
 from moorage.cli.drain import drain
 from moorage.cli.explain import explain
 from moorage.cli.leading_flags import LeadingFlags
+from moorage.cli.move import move
 from moorage.cli.plan import plan
+from moorage.cli.rebalance import rebalance
 from moorage.cli.run import run
 from moorage.cli.sandbox import sandbox
 from moorage.cli.sheets import export, import_
 from moorage.cli.status import status
+from moorage.cli.unpin import unpin
 
 app = typer.Typer(cls=LeadingFlags, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
-for command in (check, plan, explain, status, capacity, drain, cordon, uncordon, run, sandbox):
+for command in (check, plan, explain, status, capacity, drain, cordon, uncordon, move, rebalance, unpin, run, sandbox):
     app.command()(command)
 app.command("import")(import_)
 app.command()(export)

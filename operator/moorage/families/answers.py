@@ -16,6 +16,12 @@ class Load(NamedTuple):
     """Why it takes nothing new, if so."""
     resource: str = ""
     """What is counted, where that is not demands: cpu in thousandths, any other in whole units."""
+    wording: str = ""
+    """What people are told in place of the problem, if anything."""
+
+    @property
+    def state(self) -> str:
+        return self.wording or self.problem
 
 
 class Whereabouts(NamedTuple):

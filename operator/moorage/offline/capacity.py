@@ -117,7 +117,7 @@ def assess(forecast: Forecast, inquiry: Inquiry, progress: Callable[[str], Tick]
     subject, newcomer = _newcomer(estate, inquiry)
 
     targets = {
-        key: Target(key, estate.names[key], [Usage(it.resource, it.used, it.limit) for it in loads], loads[0].problem)
+        key: Target(key, estate.names[key], [Usage(it.resource, it.used, it.limit) for it in loads], loads[0].state)
         for key, loads in estate.loads.items()
     }
     total = _group("", list(targets.values()))

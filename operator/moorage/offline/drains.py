@@ -1,11 +1,13 @@
 """Drains as the commands see them: one to create, and how those in a forecast stand."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from moorage.catalog import TARGET_KINDS
 from moorage.engine.claims import Claim
+from moorage.engine.fit import DRAINING
 from moorage.engine.placer import Shortfall
+from moorage.families.answers import Load
 from moorage.kube import conditions
 from moorage.kube.conditions import READY
 from moorage.kube.objects import Key
@@ -47,6 +49,21 @@ def progress_of(drain: Drain) -> Progress:
 
 def stored_drains(forecast: Forecast) -> list[Progress]:
     return [progress_of(drain) for drain in sorted(forecast.store.all(DRAINS), key=lambda it: it.key.name)]
+
+
+def worded(forecast: Forecast, loads: Iterable[Load]) -> Iterator[Load]:
+    """To the engine every closed target is `draining`. People take that to mean that demands are leaving it."""
+    for load in loads:
+        family = forecast.placing(load.target.kind) if load.problem == DRAINING.code else None
+        closure = family.placer.closure(load.target) if family else None
+        drain = forecast.store.get(DRAINS, "", closure.by) if closure else None
+        if family is None or drain is None:
+            yield load
+        elif drain.spec.paused:
+            yield load._replace(wording="cordoned")
+        else:
+            is_over = family.ledger.stored_load(load.target) <= drain.spec.keep
+            yield load._replace(wording="drained") if is_over or progress_of(drain).reason == "Drained" else load
 
 
 def blocked(forecast: Forecast) -> Iterator[tuple[Key, Obstacle]]:

@@ -260,7 +260,7 @@ def _of_target(forecast: Forecast, subject: Key, refusals: Refusals) -> Explanat
     drain = forecast.store.at(DRAINS, subject)
     shown = drains.target_of(drain) if drain else subject
     for reconciler in forecast.reconcilers.values():
-        for load in reconciler.loads_of(shown):
+        for load in drains.worded(forecast, reconciler.loads_of(shown)):
             residents = sorted(reconciler.residents(load).items(), key=lambda pair: by_name(pair[0]))
             result.loads.append((load, dict(residents)))
     targets = {shown, *(load.target for load, _ in result.loads)}

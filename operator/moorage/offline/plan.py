@@ -216,7 +216,7 @@ def _residents(forecast: Forecast, targets: Iterable[Key]) -> Iterator[Key]:
 def all_loads(forecast: Forecast) -> Iterator[Load]:
     for reconciler in forecast.reconcilers.values():
         # Shorter names first is the order of numbered ones.
-        yield from sorted(reconciler.loads(), key=lambda it: _numbered(it.target))
+        yield from sorted(drains.worded(forecast, reconciler.loads()), key=lambda it: _numbered(it.target))
 
 
 def decide(

@@ -13,8 +13,8 @@ _COMMA_BETWEEN_TERMS = re.compile(r",(?![^(]*\))")
 _TERM = re.compile(r"(!?)\s*([^\s=!(),]+)(?:\s*(==?|!=)\s*(\S*)|\s+(in|notin)\s*\(([^()]*)\))?")
 
 
-def parse_selector(text: str) -> list[Requirement]:
-    return [_requirement(term.strip()) for term in _COMMA_BETWEEN_TERMS.split(text)]
+def parse_selector(text: str, flag: str = "--target-selector") -> list[Requirement]:
+    return [_requirement(term.strip(), flag) for term in _COMMA_BETWEEN_TERMS.split(text)]
 
 
 def selected(snapshot: Snapshot, kind: Kind[Any], selector: str, namespace: str | None) -> list[Key]:
@@ -40,7 +40,7 @@ def selected(snapshot: Snapshot, kind: Kind[Any], selector: str, namespace: str 
     raise Unanswerable(f'--target-selector: no {kind.name} matches "{selector}"; there are: {listed(sorted(having))}')
 
 
-def _requirement(term: str) -> Requirement:
+def _requirement(term: str, flag: str) -> Requirement:
     if found := _TERM.fullmatch(term):
         negation, key, equality, value, membership, members = found.groups()
         values = [value] if equality else [it.strip() for it in members.split(",")] if membership else []
@@ -49,4 +49,4 @@ def _requirement(term: str) -> Requirement:
                 return Requirement(key=key, operator="DoesNotExist" if negation else "Exists")
             is_negated = equality == "!=" or membership == "notin"
             return Requirement(key=key, operator="NotIn" if is_negated else "In", values=values)
-    raise Unanswerable(f'--target-selector: "{term}" is not a selector such as region=eu, or "tier in (a,b),!gpu"')
+    raise Unanswerable(f'{flag}: "{term}" is not a selector such as region=eu, or "tier in (a,b),!gpu"')

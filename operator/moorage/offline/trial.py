@@ -5,18 +5,26 @@ not served meanwhile, and the reconciler must not run until all is rolled back.
 """
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
-from moorage.engine.claims import Claim
+from moorage.engine.claims import Claim, Objections
 from moorage.engine.ledger import Account, room_on
 from moorage.engine.placer import Shortfall
-from moorage.engine.rules import Closure
+from moorage.engine.rules import FULL_STAGE, Closure
+from moorage.engine.verdict import Cause
 from moorage.families.placing import PlacingReconciler
 from moorage.kube.objects import Key
 from moorage.moves.departures import Party
+
+_RULED_OUT = (Cause(FULL_STAGE, "ruled out", ""),)
+
+
+def going_elsewhere(party: Party) -> Party:
+    """For a source that no Drain has closed. A family with one copy does not say in its claim where that is."""
+    return party if party.claim.holds else party._replace(claim=party.claim._replace(holds=party.group[0].targets))
 
 
 class Trial:
@@ -42,6 +50,10 @@ class Trial:
         finally:
             self.roll_back(mark)
 
+    def when_rolled_back(self, undo: Callable[[], object]) -> None:
+        """For what the caller has noted of the step that it just took."""
+        self._undo.append(undo)
+
     def close(self, target: Key, by: str) -> None:
         """As a Drain of this name would."""
         placer = self.family.placer
@@ -50,11 +62,32 @@ class Trial:
 
     def destination(self, party: Party, only: Key | None = None) -> Key | Shortfall:
         """Where the operator would move them now, with their room on the source still held."""
-        claim = party.claim
-        if moved := self._moved.get(party.group[0].holder.key):
-            claim = claim._replace(holds=tuple(moved.get(it, it) for it in claim.holds))
+        claim = self.updated(party.claim, party.group[0].holder.key)
         outcome = self.family.placer.assign(claim._replace(only=(only,)) if only else claim)
         return outcome if isinstance(outcome, Shortfall) else outcome[0]
+
+    def destination_among(self, party: Party, targets: Container[Key]) -> Key | None:
+        """As `destination`, if there were only these targets."""
+        own = party.claim.objections
+
+        def against(target: Key) -> tuple[Cause, ...]:
+            return _RULED_OUT if target not in targets else own.against(target) if own else ()
+
+        found = self.destination(party._replace(claim=party.claim._replace(objections=Objections(None, against))))
+        return None if isinstance(found, Shortfall) else found
+
+    def lacks_only_room(self, claim: Claim, target: Key) -> bool:
+        """Whether one copy would fit the target, if enough others left it."""
+        ways = self.family.placer.causes_against(claim, target)
+        return any(all(cause.stage == FULL_STAGE for cause in causes) for causes in ways)
+
+    def updated(self, claim: Claim, holder: Key) -> Claim:
+        """A claim that the holder made before its copies were moved here."""
+        if not (moved := self._moved.get(holder)):
+            return claim
+        is_growth = not claim.slots
+        only = tuple(moved.get(it, it) for it in claim.only) if is_growth else claim.only
+        return claim._replace(holds=tuple(moved.get(it, it) for it in claim.holds), only=only)
 
     def move(self, party: Party, source: Key, destination: Key) -> None:
         """As a move that has finished. Each copy can be moved once."""

@@ -45,7 +45,7 @@ def _show_loads(screen: Screen, loads: list[Load], named: Collection[Key]) -> No
         load = fullest(line)
         if not is_sized(load):
             return f"{load.target.qualified_name} {load.resource}".rstrip(), *_state(screen, load)
-        health = text(load.problem, "yellow") if load.problem else "open"
+        health = text(load.state, "yellow") if load.problem else "open"
         return load.target.qualified_name, _state(screen, load)[0], share(line), amounts(line), health
 
     lines = lines_of(loads)
@@ -69,5 +69,5 @@ def show_drains(screen: Screen, drains: Sequence[Progress]) -> None:
 
 
 def _state(screen: Screen, load: Load) -> Row:
-    health = text(load.problem, "yellow") if load.problem else "" if load.resource else "open"
+    health = text(load.state, "yellow") if load.problem else "" if load.resource else "open"
     return screen.bar(load) or text("no limit", "dim"), usage(load), health

@@ -59,7 +59,7 @@ def _target(line: list[Shift]) -> Sequence[str]:
     else:
         cells = target_name(first.load), usage(first.load_before), usage(first.load)
     name, before, after = map(code, cells)
-    return name, "absent" if first.is_added else before, after, code(first.load.problem) or "open"
+    return name, "absent" if first.is_added else before, after, code(first.load.state) or "open"
 
 
 def _decision(decision: Decision) -> Sequence[str]:

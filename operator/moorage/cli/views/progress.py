@@ -1,4 +1,4 @@
-"""A Drain under way: a bar on a terminal, and elsewhere a line for each change."""
+"""A Drain or a MovePlan under way: a bar on a terminal, and elsewhere a line for each change."""
 
 import sys
 from collections.abc import Callable, Iterator
@@ -7,29 +7,51 @@ from contextlib import contextmanager
 from rich import progress as bars
 from rich.console import Console
 
-from moorage.cli.failing import tell
+from moorage.cli.failing import printable, tell
+from moorage.kube import conditions
+from moorage.kube.conditions import READY
+from moorage.moves.models import MovePlan
 from moorage.offline.drains import Progress
 
 
 @contextmanager
 def following(name: str) -> Iterator[Callable[[Progress], None]]:
+    def show(drain: Progress) -> None:
+        state = f"{drain.reason}: {drain.remaining:,} remain, {drain.moving:,} await acknowledgement"
+        update(max(drain.remaining - drain.keep, 0) + drain.moving, state if drain.reason else "")
+
+    with _counting_down(name) as update:
+        yield show
+
+
+@contextmanager
+def following_plan(name: str) -> Iterator[Callable[[MovePlan], None]]:
+    def show(plan: MovePlan) -> None:
+        ready = conditions.find(plan.status, READY)
+        left = len(plan.spec.moves) - plan.status.get("next", 0) + plan.status.get("inFlight", 0)
+        update(left, ": ".join(filter(None, (ready.get("reason"), ready.get("message")))) if ready else "")
+
+    with _counting_down(name) as update:
+        yield show
+
+
+@contextmanager
+def _counting_down(name: str) -> Iterator[Callable[[int, str], None]]:
+    """It takes how many moves are left, and the state in words, which is empty until the operator has answered."""
     columns = bars.BarColumn(), bars.TimeElapsedColumn(), bars.TextColumn("{task.description}", markup=False)
     bar = bars.Progress(*columns, console=Console(stderr=True))
-    task, most, last = bar.add_task("", total=None), 0, ""
+    task, most, last = bar.add_task("", total=None), 1, ""
 
-    def show(drain: Progress) -> None:
+    def update(left: int, state: str) -> None:
         nonlocal most, last
-        left = max(drain.remaining - drain.keep, 0) + drain.moving
-        most = max(most, left)
-        state = f"{drain.reason}: {drain.remaining:,} remain, {drain.moving:,} await acknowledgement"
-        state = state if drain.reason else "waiting for the operator"
-        bar.update(task, total=max(most, 1) if drain.reason else None, completed=max(most, 1) - left, description=state)
-        if state != last and not sys.stderr.isatty():
-            tell(f"{name}: {state}")
-        last = state
+        most, shown = max(most, left), printable(state) or "waiting for the operator"
+        bar.update(task, total=most if state else None, completed=most - left, description=shown)
+        if shown != last and not sys.stderr.isatty():
+            tell(f"{name}: {shown}")
+        last = shown
 
     if sys.stderr.isatty():
         with bar:
-            yield show
+            yield update
     else:
-        yield show
+        yield update

@@ -54,7 +54,7 @@ def show_shifts(screen: Screen, shifts: Sequence[Shift], named: Collection[Key] 
 
 def _row(screen: Screen, line: list[Shift]) -> Row:
     before, after = [it.load_before for it in line], [it.load for it in line]
-    bar, problem = screen.bar(fullest(after)), text(after[0].problem, "yellow")
+    bar, problem = screen.bar(fullest(after)), text(after[0].state, "yellow")
     if is_sized(after[0]):
         return str(after[0].target), share(before), share(after), bar, ", ".join(map(_resource, line)), problem
     return target_name(after[0]), _before(line[0]), usage(after[0]), bar, "", problem

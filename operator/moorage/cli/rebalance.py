@@ -1,0 +1,158 @@
+"""`moorage rebalance`: the fewest moves that repair a fleet, let waiting demands in, or even it out."""
+
+from collections.abc import Callable
+from enum import StrEnum
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from moorage.cli import moving, options
+from moorage.cli.failing import expecting_errors, fail, tell
+
+if TYPE_CHECKING:
+    from fractions import Fraction
+
+    from moorage.kube.objects import Key
+    from moorage.offline.move_plans import Proposal
+    from moorage.offline.rebalancing.board import Board
+    from moorage.offline.rebalancing.proposal import Goal
+
+
+class GoalName(StrEnum):
+    REPAIR = "repair"
+    FIT = "fit"
+    EVEN = "even"
+
+
+_GOALS = "repair: fix what is misplaced or over a limit. fit: let in what waits. even: lower the highest share."
+
+
+def rebalance(
+    goal: Annotated[GoalName, typer.Option(case_sensitive=False, help=_GOALS)] = GoalName.REPAIR,
+    for_: Annotated[
+        str | None, typer.Option("--for", metavar="KIND/NAME", help="With fit: make room for this one only.")
+    ] = None,
+    until: Annotated[
+        str | None, typer.Option(metavar="PERCENT", help="With even: stop once no share is above this.")
+    ] = None,
+    max_moves: Annotated[int, typer.Option(min=1, max=1000, metavar="N", help="Propose at most this many.")] = 100,
+    manifest: Annotated[bool, typer.Option("--manifest", help="Print the moves as a MovePlan.")] = False,
+    apply: Annotated[bool, typer.Option("--apply", help="Ask, then create the MovePlan and follow it.")] = False,
+    max_in_flight: moving.MaxInFlight = 1,
+    include_pinned: moving.IncludePinned = False,
+    settle_seconds: moving.SettleSeconds = None,
+    paused: moving.Paused = False,
+    yes: moving.Yes = False,
+    fleet: Annotated[str | None, typer.Option(metavar="NAME", help="Which Fleet, if there are several.")] = None,
+    files: options.Files = None,
+    exclude: options.Excluded = None,
+    live: options.Live = False,
+    base: options.Base = None,
+    prune: options.Prune = False,
+    server_side: options.ServerSide = False,
+    field_manager: options.FieldManager = None,
+    at: options.At = None,
+    output: options.Output = None,
+    full: options.Unfolded = False,
+    namespace: options.Namespace = None,
+    all_namespaces: options.AllNamespaces = False,
+    family: options.Families = None,
+    kubeconfig: options.Kubeconfig = None,
+    context: options.Context = None,
+    landscaper_namespace: options.LandscaperNamespace = options.LANDSCAPER_NAMESPACE,
+) -> None:
+    """Propose the fewest moves that reach a goal. Changes nothing without --apply."""
+    from moorage.cli.question import Question
+    from moorage.cli.views.data import print_data
+    from moorage.cli.views.proposal import of_proposal, show_proposal
+    from moorage.cli.views.screen import Screen
+    from moorage.offline.estate import Estate
+    from moorage.offline.move_plans import plan_of
+    from moorage.offline.rebalancing.board import Bounds
+    from moorage.offline.rebalancing.proposal import propose
+    from moorage.offline.references import parse_reference
+
+    for is_wrong, message in (
+        (for_ is not None and goal is not GoalName.FIT, "--for needs --goal fit"),
+        (until is not None and goal is not GoalName.EVEN, "--until needs --goal even"),
+        (apply and manifest, "--manifest prints the MovePlan and --apply creates it, so pass only one"),
+        (apply and output, "--apply prints text, so leave out -o"),
+        (apply and (files or at), "--apply acts on the cluster as it is, so leave out -f and --at, or use --manifest"),
+    ):
+        if is_wrong:
+            fail(message)
+    level = None if until is None else _parse_percent(until)
+    if not (families := tuple(it for it in options.families_named(family) if it.target)):
+        fail("--family: only a family whose targets can be drained has moves")
+    if fleet is not None and not (families := tuple(it for it in families if it.offline.sizing.has_fleets)):
+        fail("--fleet is for a Fleet, and that family has none")
+    question = Question(
+        files=files,
+        excluded=exclude,
+        live=live,
+        base=base,
+        prune=prune,
+        server_side=server_side,
+        field_manager=field_manager,
+        at=at,
+        namespace=namespace,
+        families=families,
+        kubeconfig=kubeconfig,
+        context=context,
+        landscaper_namespace=landscaper_namespace,
+    )
+    with expecting_errors():
+        if reference := None if for_ is None else parse_reference(for_):
+            question.narrow_to(reference.kind_among([it.demand for it in families], "a kind that --for takes"))
+        snapshot = question.snapshot()
+        wanted = question.find(snapshot, reference) if reference else None
+        forecast = question.forecast(snapshot)
+        forecast.apply()
+        estate = Estate(forecast, fleet, None if all_namespaces else namespace, None if fleet else wanted)
+        if wanted and not estate.has(wanted):
+            fail(f"--for: {wanted} is not of Fleet {fleet}")
+        bounds = Bounds(max_moves, include_pinned, estate.has)
+        proposal = propose(forecast, estate.family, _goal(goal, wanted, level), bounds, max_in_flight)
+
+        settings = moving.settings(max_in_flight, include_pinned, settle_seconds, paused)
+        if manifest:
+            _tell_beside_manifest(proposal)
+            if proposal.moves:
+                body = plan_of(proposal.kind, proposal.moves, {"name": proposal.name}, **settings)
+                print_data(body, output or options.Format.YAML)
+        elif output:
+            print_data(of_proposal(proposal, snapshot.skipped, full=full), output)
+        else:
+            Screen(fold=not full).show(show_proposal, proposal, snapshot.skipped)
+        if apply and proposal.moves:
+            if not yes:
+                typer.confirm("Make these moves?", abort=True, err=True)
+            body = plan_of(proposal.kind, proposal.moves, {"generateName": f"rebalance-{goal}-"}, **settings)
+            moving.carry_out(question, body)
+
+
+def _goal(name: GoalName, only: "Key | None", until: "Fraction | None") -> "Callable[[Board], Goal]":
+    from moorage.offline.rebalancing.even import Even
+    from moorage.offline.rebalancing.fit import Fit
+    from moorage.offline.rebalancing.repair import Repair
+
+    if name is GoalName.FIT:
+        return lambda board: Fit(board, only)
+    return Repair if name is GoalName.REPAIR else lambda board: Even(board, until)
+
+
+def _parse_percent(text: str) -> "Fraction":
+    import re
+    from fractions import Fraction
+
+    found = re.fullmatch(r"(\d{1,3}(\.\d{1,9})?)%?", text.strip())
+    if found is None or Fraction(found[1]) > 100:
+        fail(f'--until: "{text}" is not a percentage from 0 to 100, such as 80 or 72.5')
+    return Fraction(found[1]) / 100
+
+
+def _tell_beside_manifest(proposal: "Proposal") -> None:
+    for line in (*proposal.unmet, *(it.text for it in proposal.notes)):
+        tell(line)
+    if not proposal.moves:
+        tell("There are no moves to make, so there is no MovePlan.")

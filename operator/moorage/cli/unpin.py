@@ -1,0 +1,147 @@
+"""`moorage unpin`: hand decisions that users wrote over to Moorage, and move nothing."""
+
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from moorage.cli import options
+from moorage.cli.failing import TROUBLE, expecting_errors, fail, printable, tell
+
+if TYPE_CHECKING:
+    from moorage.families.family import Family
+    from moorage.kube.objects import Key, Kind
+    from moorage.offline.pins import Handover
+    from moorage.offline.references import Reference
+    from moorage.runtime.api import Api
+
+_MOST_WRITES = 8
+"""For one object: two that are needed, and those that lose to another writer."""
+
+
+def unpin(
+    subjects: Annotated[
+        list[str], typer.Argument(metavar="KIND/NAME...", show_default=False, autocompletion=options.complete_kind)
+    ],
+    selector: Annotated[
+        str | None, typer.Option("--selector", "-l", metavar="LABELS", help="All of one KIND that have these labels.")
+    ] = None,
+    every: Annotated[bool, typer.Option("--all", help="All of one KIND.")] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Say what would be unpinned, and change nothing.")] = False,
+    namespace: options.Namespace = None,
+    all_namespaces: Annotated[
+        bool, typer.Option("--all-namespaces", "-A", help="With -l or --all: look in every namespace.")
+    ] = False,
+    kubeconfig: options.Kubeconfig = None,
+    context: options.Context = None,
+    landscaper_namespace: options.LandscaperNamespace = options.LANDSCAPER_NAMESPACE,
+) -> None:
+    """Hand a target that a user wrote over to Moorage, so that the field can leave Git. Nothing moves."""
+    from moorage.cli.question import Question
+    from moorage.families.placing import PlacingReconciler
+    from moorage.kube.labels import LabelSelector
+    from moorage.offline.pins import UNDECIDED, handover
+    from moorage.offline.target_selector import parse_selector
+
+    is_by_name = selector is None and not every
+    if all_namespaces and is_by_name:
+        fail("-A needs -l or --all; a name is looked up in one namespace")
+    question = Question(
+        namespace=namespace, kubeconfig=kubeconfig, context=context, landscaper_namespace=landscaper_namespace
+    )
+    with expecting_errors():
+        labels = LabelSelector(match_expressions=[] if selector is None else parse_selector(selector, "-l"))
+        references = _references(subjects, is_by_name=is_by_name)
+        placing = [it for it in question.families if it.target]
+        choices = [kind for it in placing for kind in _kinds_that_are_pinned(it)]
+        if any(it.known_kind() in {family.demand for family in placing} - {*choices} for it in references):
+            fail("no user can write a Placement's clusters; to let it move, set its spec.pinned to false")
+        kinds = {it.kind_among(choices, "a kind that can be unpinned") for it in references}
+        question.families = tuple(it for it in placing if kinds.intersection(it.kinds))
+        snapshot, home = question.snapshot(), question.default_namespace
+        forecast = question.forecast(snapshot)
+        if is_by_name:
+            keys = [it.find(snapshot.all_keys(), home, or_elsewhere=False) for it in references]
+        else:
+            found = (it for kind in kinds for it in forecast.store.all(kind) if labels.matches(it.metadata.labels))
+            keys = sorted((it.key for it in found if all_namespaces or it.key.namespace == home), key=str)
+            if not keys:
+                fail(f"no {min(it.name for it in kinds)} matches in {'any namespace' if all_namespaces else home}")
+        families = {
+            kind: it
+            for it in forecast.reconcilers.values()
+            if isinstance(it, PlacingReconciler)
+            for kind in (it.demand_kind, it.holder_kind)
+        }
+        work = {key: handover(families[key.kind], key) for key in keys}
+        if not is_by_name:  # among many, one that has yet to be placed is no trouble
+            work = {key: it for key, it in work.items() if it is not UNDECIDED}
+        is_done = question.with_api(lambda api: _hand_over(api, work, dry_run=dry_run))
+    raise typer.Exit(0 if is_done else TROUBLE)
+
+
+def _kinds_that_are_pinned(family: "Family") -> "list[Kind[Any]]":
+    """Those whose decision is in a spec, and their demands."""
+    from moorage.families.placing import PlacingReconciler
+    from moorage.families.reconciler import Settings
+    from moorage.kube.store import Store
+
+    rules = family.reconciler(Store(), Settings())
+    assert isinstance(rules, PlacingReconciler)
+    is_in_spec = rules.decision_spec(rules.target_kind.key("", ""))
+    return list(dict.fromkeys((rules.demand_kind, rules.holder_kind))) if is_in_spec else []
+
+
+def _references(words: list[str], *, is_by_name: bool) -> "list[Reference]":
+    from moorage.offline.references import Reference, parse_reference
+
+    if not is_by_name:
+        if words[1:] or "/" in words[0]:
+            fail("-l and --all take one KIND and no name, as in: moorage unpin spaces -l team=a")
+        return [Reference(words[0], "")]
+    if "/" in words[0] or not words[1:]:
+        return [parse_reference(word) for word in words]
+    return [parse_reference(words[0], name) for name in words[1:]]
+
+
+async def _hand_over(api: "Api", work: "dict[Key, Handover | str]", *, dry_run: bool) -> bool:
+    """Says whether none was left pinned. One that fails holds up no other."""
+    from moorage.offline.errors import Unanswerable
+    from moorage.offline.live import explaining_failure
+
+    is_done = True
+    for key, handover in work.items():
+        try:
+            if isinstance(handover, str):
+                raise Unanswerable(handover)
+            with explaining_failure(api, f"patch {handover.holder.key}"):
+                has_changed = await _store(api, handover, dry_run=dry_run)
+        except Unanswerable as error:
+            tell(f"{key} was not unpinned: {error}")
+            is_done = False
+        else:
+            done = "would be unpinned" if dry_run else "unpinned"
+            typer.echo(printable(f"{key} {done if has_changed else 'is not pinned'}, and stays on {handover.target}."))
+    return is_done
+
+
+async def _store(api: "Api", handover: "Handover", *, dry_run: bool) -> bool:
+    from http import HTTPStatus
+
+    from moorage.offline.errors import Unanswerable
+    from moorage.runtime.api import ApiError
+
+    key, seen, has_changed = handover.holder.key, handover.holder.metadata, False
+    path = key.kind.path(key.namespace, key.name)
+    stored = await api.send("GET", path)
+    for _ in range(_MOST_WRITES):
+        if (stored["metadata"]["uid"], stored["metadata"]["generation"]) != (seen.uid, seen.generation):
+            break
+        if (step := handover.next_patch(stored)) is None or dry_run:
+            return has_changed or step is not None
+        try:
+            stored, has_changed = await api.send("PATCH", path, step[1], {"fieldManager": step[0]}), True
+        except ApiError as error:
+            if error.code != HTTPStatus.CONFLICT:
+                raise
+            stored = await api.send("GET", path)
+    raise Unanswerable("it has changed meanwhile; run the command again")

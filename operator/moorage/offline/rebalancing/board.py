@@ -1,0 +1,286 @@
+"""The targets and the copies on them, as the search sees them while it tries moves."""
+
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import accumulate
+from math import inf
+from typing import Any, NamedTuple
+
+from moorage.engine.claims import Claim
+from moorage.engine.ledger import Account
+from moorage.engine.placer import Shortfall
+from moorage.families.movable import Tenancy
+from moorage.families.placing import PlacingReconciler
+from moorage.kube.objects import Key
+from moorage.moves.departures import Party, party_of
+from moorage.offline.plan import by_name
+from moorage.offline.trial import Trial, going_elsewhere
+
+Vector = tuple[int, ...]
+"""An amount of each of the board's resources. The first counts copies."""
+
+_COUNTS_COPIES = ("", "placements")
+"""The names that a `Load` has for that first resource."""
+_ASKING, _MOVING = 40, 80
+"""What these cost, against one comparison of a size with a target."""
+
+
+class Bounds(NamedTuple):
+    """What the user lets a proposal touch."""
+
+    max_moves: int = 100
+    include_pinned: bool = False
+    has: Callable[[Key], bool] = lambda _: True
+    """Of a target or a demand."""
+
+
+@dataclass(eq=False, slots=True)
+class Target:
+    key: Key
+    load: list[int]
+    limit: list[float]
+    problem: str
+    ceiling: Sequence[float] = field(init=False)
+    """What the search keeps its load under: the limit, or less."""
+
+    def __post_init__(self) -> None:
+        self.ceiling = self.limit
+
+    @property
+    def is_open(self) -> bool:
+        """Whether it would take demands if it had room."""
+        return self.problem in ("", "full", "over capacity")
+
+    def takes(self, size: Vector) -> bool:
+        for amount, load, most in zip(size, self.load, self.ceiling, strict=True):
+            if amount and load + amount > most:
+                return False
+        return True
+
+    def excess(self) -> Vector:
+        return tuple(int(load - most) if load > most else 0 for load, most in zip(self.load, self.ceiling, strict=True))
+
+    def room(self) -> tuple[float, ...]:
+        return tuple(max(most - load, 0) for load, most in zip(self.load, self.ceiling, strict=True))
+
+    @contextmanager
+    def keeping_free(self, size: Vector) -> Iterator[None]:
+        before = self.ceiling
+        self.ceiling = [
+            most - amount if amount else max(most, load)
+            for amount, load, most in zip(size, self.load, before, strict=True)
+        ]
+        try:
+            yield
+        finally:
+            self.ceiling = before
+
+
+@dataclass(eq=False, slots=True)
+class Copy:
+    """One that may leave its target, with its followers."""
+
+    party: Party
+    source: Target
+    size: Vector
+    holder: Key
+
+    @property
+    def demand(self) -> Key:
+        return self.party.group[0].subject.key
+
+
+@dataclass(eq=False, slots=True)
+class Waiter:
+    demand: Key
+    holder: Key
+    claims: list[tuple[Claim, Vector]]
+
+
+class Step(NamedTuple):
+    copy: Copy
+    destination: Target
+    reason: str
+
+
+class Board:
+    """Use it with `with`, which takes every move back."""
+
+    def __init__(self, family: PlacingReconciler, bounds: Bounds, settled: Collection[tuple[Key, Key]] = ()) -> None:
+        """`settled` has the holders and targets of copies that have moved already."""
+        self.family, self.bounds, self.trial, self._settled = family, bounds, Trial(family), settled
+        self.steps: list[Step] = []
+        self.moved: set[Copy] = set()
+        self.served: set[Key] = set()
+        """The holders of the waiters that have got room."""
+        self.work = 0
+        """A measure of effort that, unlike time, is the same in every run."""
+        self._copies: dict[Target, dict[Key, Copy | str]] = {}
+        self._by_size: dict[Target, dict[Vector, list[Copy]]] = {}
+
+        loads = sorted((it for it in family.loads() if bounds.has(it.target)), key=lambda it: by_name(it.target))
+        self.resources = ["", *sorted({it.resource for it in loads}.difference(_COUNTS_COPIES))]
+        self.targets: dict[Key, Target] = {}
+        self._cells: dict[Any, tuple[list[int], int]] = {}
+        for load in loads:
+            if load.target not in self.targets:
+                self.targets[load.target] = self._empty(load.target, load.problem)
+            index = 0 if load.resource in _COUNTS_COPIES else self.resources.index(load.resource)
+            target = self.targets[load.target]
+            target.load[index], target.limit[index] = load.used, inf if load.limit is None else load.limit
+            self._cells[Account(load.target, load.resource) if index else load.target] = target.load, index
+        self.scale = [self._typical_limit(index) for index in range(len(self.resources))]
+        """What makes amounts of different resources comparable."""
+        self.waiters = list(self._find_waiters())
+
+    def __enter__(self) -> "Board":
+        self.family.ledger.on_load.append(self._load_changed)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.trial.roll_back()
+        self.family.ledger.on_load.remove(self._load_changed)
+
+    # What is where
+
+    def copy_of(self, tenancy: Tenancy, source: Key) -> Copy | str:
+        """Text says why it cannot leave. The source may be gone."""
+        target = self.targets.get(source)
+        return self.copies(target)[tenancy.holder.key] if target else self._copy(tenancy, self._empty(source, "gone"))
+
+    def copies(self, target: Target) -> dict[Key, Copy | str]:
+        """By holder, all that were on it at the start. The last that a Drain would take comes first."""
+        if target not in self._copies:
+            tenancies = (self.family.movable.tenancy(key) for key in self.family.ledger.holders(target.key))
+            self._copies[target] = {
+                it.holder.key: self._copy(it, target)
+                for it in sorted(filter(None, tenancies), key=lambda it: it.order, reverse=True)
+                if target.key in it.targets
+            }
+        return self._copies[target]
+
+    def movable(self, target: Target) -> dict[Vector, list[Copy]]:
+        """By size, those that are still there and may leave."""
+        if target not in self._by_size:
+            self._by_size[target] = {}
+            free = (it for it in self.copies(target).values() if isinstance(it, Copy))
+            for copy in sorted(free, key=lambda it: bool(it.party.claim.prefer)):
+                self._by_size[target].setdefault(copy.size, []).append(copy)
+        self.work += len(self._copies[target])
+        left = ((size, [it for it in alike if self.is_free(it)]) for size, alike in self._by_size[target].items())
+        return {size: alike for size, alike in left if alike}
+
+    @property
+    def variety(self) -> int:
+        """How many sizes there are on the targets that have been looked at, each counted anew."""
+        return sum(map(len, self._by_size.values())) + 1
+
+    def fewest_to_shed(self, target: Target) -> int:
+        """At least so many must leave to bring it under its ceiling."""
+        fewest = 0
+        for index, excess in enumerate(target.excess()):
+            stock = self.movable(target) if excess else {}
+            amounts = sorted((size[index] for size, alike in stock.items() for _ in alike), reverse=True)
+            fewest = max(fewest, sum(freed < excess for freed in accumulate(amounts, initial=0)))
+        return fewest
+
+    def is_free(self, copy: Copy) -> bool:
+        # What a waiter's copies claim changes when it is served.
+        return copy not in self.moved and not (self.served and copy.holder in self.served)
+
+    def weight(self, size: Sequence[float]) -> float:
+        return sum(amount / scale for amount, scale in zip(size, self.scale, strict=True))
+
+    def preference(self, copy: Copy, target: Target) -> int:
+        """The position of the first of its preferences that the target meets."""
+        claim = copy.party.claim
+        way = claim.prefer and self.family.placer.scope(claim.scope).shortlist(claim.ask).by_target.get(target.key)
+        met = (n for n, wishes in enumerate(claim.prefer) if way and all(it.admits(way.labels) for it in wishes))
+        return next(met, len(claim.prefer))
+
+    # Moving
+
+    @property
+    def is_spent(self) -> bool:
+        return len(self.steps) >= self.bounds.max_moves
+
+    def ask(self, copy: Copy, only: Target | None = None) -> Key | Shortfall:
+        self.work += _ASKING
+        return self.trial.destination(copy.party, only.key if only else None)
+
+    def move(self, copy: Copy, destination: Target, reason: str) -> bool:
+        """If the operator would. It then serves those who wait, as it does before the next move."""
+        if self.is_spent or not self.is_free(copy) or isinstance(self.ask(copy, destination), Shortfall):
+            return False
+        self.work += _MOVING
+        self.trial.move(copy.party, copy.source.key, destination.key)
+        self.steps.append(Step(copy, destination, reason))
+        self.moved.add(copy)
+        self.trial.when_rolled_back(self._forget_step)
+        self._serve(copy)
+        return True
+
+    def _forget_step(self) -> None:
+        self.moved.remove(self.steps.pop().copy)
+
+    def _serve(self, gone: Copy) -> None:
+        free = [most - load for load, most in zip(gone.source.load, gone.source.limit, strict=True)]
+        refused: set[Claim] = set()
+        self.work += len(self.waiters)
+        for waiter in self.waiters:
+            for claim, size in () if waiter.holder in self.served else waiter.claims:
+                may_fit = all(amount <= room for amount, room in zip(size, free, strict=True) if amount)
+                if not (may_fit or waiter.holder == gone.holder):
+                    continue
+                if (claim := self.trial.updated(claim, waiter.holder)) in refused:
+                    continue
+                self.work += _ASKING
+                if isinstance(self.trial.admit(claim), Shortfall):
+                    refused.add(claim)
+                else:
+                    self.served.add(waiter.holder)
+                    self.trial.when_rolled_back(partial(self.served.remove, waiter.holder))
+                    break
+
+    def _load_changed(self, account: Any, before: int, after: int) -> None:
+        if cell := self._cells.get(account):
+            cell[0][cell[1]] = after
+
+    # Setting up
+
+    def _empty(self, key: Key, problem: str) -> Target:
+        return Target(key, [0] * len(self.resources), [inf] + [0] * (len(self.resources) - 1), problem)
+
+    def _typical_limit(self, index: int) -> float:
+        amounts = [it.load[index] if it.limit[index] == inf else it.limit[index] for it in self.targets.values()]
+        return max(sum(amounts) / max(len(amounts), 1), 1)
+
+    def _size(self, claim: Claim) -> Vector:
+        amounts = dict(claim.size)
+        return claim.slots, *(amounts.get(name, 0) for name in self.resources[1:])
+
+    def _copy(self, tenancy: Tenancy, source: Target) -> Copy | str:
+        if not self.bounds.has(tenancy.subject.key):
+            return "it is outside this namespace or fleet"
+        party = party_of(self.family.movable, tenancy, source.key, include_pinned=self.bounds.include_pinned)
+        if isinstance(party, str):
+            return party
+        if self._settled and any((it.holder.key, source.key) in self._settled for it in party.group):
+            return "it has only just moved there"
+        return Copy(going_elsewhere(party), source, self._size(party.claim), tenancy.holder.key)
+
+    def _find_waiters(self) -> Iterator[Waiter]:
+        """In serving order, those to whom a move could give room."""
+        family = self.family
+        entries = [(entry, key) for key in family.room if (entry := family.entry(key))]
+        for entry, key in sorted(entries, key=lambda pair: pair[0].order):
+            outcomes = ((claim, family.placer.assign(claim)) for claim in entry.claims)
+            hopeful = (claim for claim, it in outcomes if not (isinstance(it, Shortfall) and _is_hopeless(it)))
+            if claims := [(claim, self._size(claim)) for claim in hopeful]:
+                yield Waiter(key, family.decision_key(key), claims)
+
+
+def _is_hopeless(shortfall: Shortfall) -> bool:
+    return shortfall.blocker is not None or not shortfall.depends_on_loads

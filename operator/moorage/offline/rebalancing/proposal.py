@@ -1,0 +1,93 @@
+"""From a forecast to the moves that `moorage rebalance` proposes."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import Protocol
+
+from moorage.families.answers import Note
+from moorage.families.placing import PlacingReconciler
+from moorage.kube.objects import Key
+from moorage.offline.findings import Finding, findings
+from moorage.offline.forecast import Forecast
+from moorage.offline.move_plans import PINS_IN_GIT, Proposal, ProposedMove, Rehearsal, shifts_since
+from moorage.offline.plan import all_loads
+from moorage.offline.rebalancing.board import Board, Bounds, Step
+
+
+class Goal(Protocol):
+    """It is made for one board, on which nothing has moved yet."""
+
+    is_one_round: bool
+    """Whether a second search is needless, if the moves turn out as the first foresaw."""
+
+    def solve(self) -> None:
+        """Leaves its moves on the board."""
+
+    def unmet(self) -> Iterable[str]:
+        """What is amiss before any move, and why it may stay so."""
+
+
+def propose(
+    forecast: Forecast,
+    family: PlacingReconciler,
+    goal_for: Callable[[Board], Goal],
+    bounds: Bounds,
+    max_in_flight: int = 1,
+) -> Proposal:
+    """The forecast has had its changes applied, and has yet to run."""
+    before = [it for it in all_loads(forecast) if it.target.kind is family.target_kind and bounds.has(it.target)]
+    pending = _catch_up(forecast, family, bounds)
+    was = {key: family.whereabouts(key) for key in family.demands()}
+    pinned = {it.key for it in family.store.all(family.holder_kind) if bounds.include_pinned and family.is_pinned(it)}
+    rehearsal = Rehearsal(forecast, family, include_pinned=bounds.include_pinned)
+
+    # The search does not foresee all that the operator does with freed room, so it looks again after each rehearsal.
+    is_done = False
+    while True:
+        left = bounds._replace(max_moves=bounds.max_moves - len(rehearsal.moves))
+        with Board(family, left, rehearsal.arrivals) as board:
+            goal = goal_for(board)
+            if left.max_moves and not is_done:
+                goal.solve()
+            moves = [_proposed(family, it) for it in board.steps]
+            if not moves:
+                unmet = list(goal.unmet())
+                break
+        effects = rehearsal.side_effects
+        skipped = rehearsal.run(moves)
+        is_done = len(skipped) == len(moves) or (
+            goal.is_one_round and not skipped and effects == rehearsal.side_effects
+        )
+
+    notes = [*forecast.notes(), *_caveats(rehearsal, pending, max_in_flight)]
+    notes += [PINS_IN_GIT] * any(holder in pinned for holder, _ in rehearsal.arrivals)
+    moved = tuple(f"{it.demand}{end}" for it in rehearsal.moves for end in " :")
+    notes += (it for it in family.notes(was) if it.text.startswith(moved))
+    remaining = [it for it in findings(forecast) if _concerns(it, family, bounds)]
+    return Proposal(family.demand_kind, rehearsal.moves, shifts_since(before, forecast), remaining, unmet, notes)
+
+
+def _catch_up(forecast: Forecast, family: PlacingReconciler, bounds: Bounds) -> int:
+    """Lets the operator do what it would anyway. Returns how many demands that places, resizes or moves."""
+    holders = {it.key: family.ledger.stored(it.key) for it in family.store.all(family.holder_kind)}
+    forecast.run(acknowledge_moves=True)
+    keys = (it.key for it in family.store.all(family.holder_kind))
+    return sum(family.ledger.stored(key) != holders.get(key, {}) and bounds.has(key) for key in keys)
+
+
+def _proposed(family: PlacingReconciler, step: Step) -> ProposedMove:
+    source, destination = family.spell(step.copy.source.key), family.spell(step.destination.key)
+    return ProposedMove(step.copy.demand, source, destination, step.reason, len(step.copy.party.group) - 1)
+
+
+def _caveats(rehearsal: Rehearsal, pending: int, max_in_flight: int) -> Iterator[Note]:
+    if pending and rehearsal.moves:
+        text = f"The operator has yet to finish placing or moving {pending:,} of the demands, as moorage plan shows."
+        yield Note("pending", f"{text} These moves start from there, so if they start sooner some may be skipped.")
+    if max_in_flight > 1 and rehearsal.moves[1:] and rehearsal.side_effects:
+        text = "Waiting demands take the room that these moves free, in the order in which the moves finish."
+        yield Note("order", f"{text} With --max-in-flight above 1 they may take other room, and a move may be skipped.")
+
+
+def _concerns(finding: Finding, family: PlacingReconciler, bounds: Bounds) -> bool:
+    subject: Key = finding.subject
+    return subject.kind not in (family.target_kind, family.demand_kind, family.holder_kind) or bounds.has(subject)
