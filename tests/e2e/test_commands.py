@@ -206,6 +206,17 @@ def test_drain_asks_first_and_passes_on_its_flags(api, act):
     assert spec == spec | {"keep": 1, "maxInFlight": 2, "settleSeconds": 0, "includePinned": True, "paused": False}
 
 
+def test_a_drain_takes_the_place_of_a_cordon_but_not_of_a_drain_that_a_user_wrote(api, act):
+    fill(api, "old", "ann")
+    fill(api, "new")
+    act("cordon")
+    api.create(fleet.drain(api, "old", paused=True))
+
+    act("drain", "--yes", "--settle-seconds=0")
+
+    assert sorted(it["metadata"]["name"].split("-")[0] for it in drains(api)) == ["drain", "test"]
+
+
 def test_a_blocked_drain_exits_1_and_stays(api, cluster, act):
     fill(api, "old", "ann")
 

@@ -45,6 +45,24 @@ def test_retiring_a_cluster(api, cluster, record):
     assert promises.total(api.list("Space", "fleet"), promises.places_taken) == {"new": 3}
 
 
+def test_a_cluster_joined(api, cluster):
+    reserve_namespaces(api, "shops")
+    for kind, name in (("Fleet", "shops"), *(("FleetCluster", f"shops-{number}") for number in (1, 2, 3))):
+        api.own(kind, name)
+
+    try:
+        output = follow(cluster, "rebalancing")
+    finally:
+        plans = [it for it in api.list("MovePlan") if it["spec"]["moves"][0]["namespace"] == "shops"]
+        for plan in plans:
+            api.own("MovePlan", plan["metadata"]["name"])
+
+    assert code_blocks("rebalancing", "text")[0] in output
+    assert output.endswith("Proposed: no moves.\n")
+    assert [(it["status"]["next"], it["status"]["skippedCount"]) for it in plans] == [(2, 0)]
+    eventually(lambda: [api.get("FleetCluster", f"shops-{n}")["status"]["usedPercent"] for n in (1, 2, 3)] == [60] * 3)
+
+
 def test_tenants_onto_clusters_with_argo_cd(api, cluster):
     reserve_namespaces(api, "tenants", "argocd")
 
