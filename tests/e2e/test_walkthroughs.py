@@ -1,18 +1,15 @@
-"""The commands of the two walk-throughs, run as printed."""
+"""The commands of the walk-throughs, run as printed."""
 
-import re
 import shlex
 import sys
 from pathlib import Path
 
 import yaml
 
-from tests.support import promises
-from tests.support.cluster import REPOSITORY
+from tests.support import argocd, placements, promises
+from tests.support.client import condition
 from tests.support.pages import code_blocks
-from tests.support.waiting import eventually
-
-ARGO_CONTROLLER = "system:serviceaccount:argocd:argocd-applicationset-controller"
+from tests.support.waiting import consistently, eventually
 
 
 def reserve_namespaces(api, *names):
@@ -63,23 +60,49 @@ def test_a_cluster_joined(api, cluster):
     eventually(lambda: [api.get("FleetCluster", f"shops-{n}")["status"]["usedPercent"] for n in (1, 2, 3)] == [60] * 3)
 
 
-def test_tenants_onto_clusters_with_argo_cd(api, cluster):
+def reserve(api, kind, *names):
+    for name in names:
+        assert not api.find(kind, name), f"the page would overwrite {kind} {name}"
+        api.own(kind, name)
+
+
+def test_a_cluster_died(api, cluster, record):
+    reserve_namespaces(api, "practice")
+    reserve(api, "Drain", "failover-fra", "failover-mad")
+    reserve(api, "FleetCluster", "dub", "fra", "mad", "osl")
+    reserve(api, "Fleet", "practice")
+    history = record("Placement", everywhere=True)
+
+    output = follow(cluster, "failover")
+
+    assert [shown for shown in code_blocks("failover", "text") if shown.strip() not in output] == []
+    changes = [change for change in history.changes() if change.object["metadata"]["namespace"] == "practice"]
+    assert placements.journeys(changes) == {"bank": [["fra"], ["dub"]], "shop": [["fra"], ["mad"], ["fra"], ["osl"]]}
+    assert any("moorage.dev/arrived=fra" in condition(it.object, "Satisfied").get("message", "") for it in changes)
+    eventually(lambda: not api.find("Drain", "failover-fra") and not api.find("Drain", "failover-mad"))
+
+
+def test_deploying_with_argo_cd(api, cluster):
     reserve_namespaces(api, "tenants", "argocd")
+    reserve(api, "MovePlan", "bakery-to-turku")
+    reserve(api, "FleetCluster", "malmo", "turku")
+    reserve(api, "Fleet", "nordic")
 
     output = follow(cluster, "argocd")
 
     assert code_blocks("argocd", "text")[0].strip() in output
-    # From here on the test takes the generator's steps, with its identity.
-    text = (REPOSITORY / "deploy/argocd/applicationset.yaml").read_text()
-    application_set = yaml.safe_load(text)
-    namespace = application_set["metadata"]["namespace"]
-    generator = application_set["spec"]["generators"][0]["clusterDecisionResource"]
-    shape = api.get("ConfigMap", generator["configMapRef"], namespace)["data"]
-    path = f"/apis/{shape['apiVersion']}/namespaces/{namespace}/{shape['kind']}"
-    listing = "get", "--raw", f"{path}?fieldSelector=metadata.name={generator['name']}", f"--as={ARGO_CONTROLLER}"
-    [export] = yaml.safe_load(eventually(lambda: cluster.kubectl(*listing).stdout))["items"]
-    [row] = export["status"][shape["statusListKey"]]
+    api.wait_for("PlacementExport", "placements", "Acknowledging", "argocd", reason="CRDNotFound")
+    argocd.install(api)
+    api.wait_for("PlacementExport", "placements", "Acknowledging", "argocd")
+    eventually(lambda: len(argocd.generate(cluster)) == 2)
+    old, new = argocd.generate(cluster)
+    assert [it["metadata"]["name"] for it in (old, new)] == ["bakery.malmo", "bakery.turku"]
+    assert old["spec"]["source"]["helm"]["valuesObject"] == yaml.safe_load(code_blocks("argocd", "yaml")[0])
+    assert new["spec"]["source"] == old["spec"]["source"]
 
-    assert row[shape["matchKey"]] == "malmo"
-    used = set(re.findall(r"{{\.(\w+)}}", text))
-    assert {"tenant", "server"} <= used <= {"name", "server", *row}
+    api.apply(old | argocd.status("Healthy", "Synced"))
+    api.apply(new | argocd.status("Progressing", "Synced"))
+    consistently(lambda: placements.move_of(api.get("Placement", "bakery", "tenants")), seconds=0.5)
+    api.apply(new | argocd.status("Healthy", "Synced"))
+    api.wait_for("MovePlan", "bakery-to-turku", "Ready", reason="Completed")
+    eventually(lambda: argocd.generate(cluster) == [new])
