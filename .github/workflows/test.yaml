@@ -20,10 +20,23 @@ jobs:
         part: [lint, test, demo, chaos]
     steps:
       - uses: actions/checkout@v4
+        with:
+          fetch-depth: 0 # the upgrade test runs the released commit
       - uses: actions/setup-python@v5
         with:
           python-version: "3.11"
       - run: .ci/run ${{ matrix.part }}
+
+  newest-python:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 20
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.x"
+          check-latest: true
+      - run: make test ARGS=tests/unit
 
   kind:
     runs-on: ubuntu-24.04
@@ -36,4 +49,5 @@ jobs:
       - uses: helm/kind-action@v1
         with:
           install_only: true
+          version: v0.31.0 # goes with the node image in tests/kind/run
       - run: make e2e-kind
