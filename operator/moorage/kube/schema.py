@@ -71,7 +71,8 @@ KEEP_UNKNOWN = Schema(**{PRESERVE: True})
 NOT_EMPTY = Schema(minItems=1)
 IMMUTABLE = Rule("self == oldSelf", "is immutable", lambda _: True)
 
-SHARED = AfterValidator(cache_short(lambda text: text))
+_first_copy: Callable[[str], str] = cache_short(lambda text: text)
+SHARED = AfterValidator(lambda value: _first_copy(value) if type(value) is str else value)
 """For a text that many objects have, so that the store keeps one copy of it."""
 
 Common = Annotated[str, SHARED]

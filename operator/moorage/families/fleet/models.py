@@ -45,8 +45,10 @@ ARRIVED = "moorage.dev/arrived"
 MOST_RESOURCES, MOST_COPIES = 16, 100
 
 Name = Annotated[Text, Schema(maxLength=LONGEST_NAME)]
-Quantities = dict[Common, Quantity]
-Amounts = Annotated[dict[Common, Annotated[Quantity, Schema(maxLength=64)]], Schema(maxProperties=MOST_RESOURCES)]
+Quantities = dict[Common, Annotated[Quantity, SHARED]]
+Amounts = Annotated[
+    dict[Common, Annotated[Quantity, Schema(maxLength=64), SHARED]], Schema(maxProperties=MOST_RESOURCES)
+]
 Positive = Annotated[Int32, Schema(minimum=1)]
 
 
