@@ -31,7 +31,11 @@ def parse_time(text: str | None) -> float | None:
     return moment.timestamp() if moment.tzinfo else None
 
 
-@lru_cache(maxsize=64)
 def format_time(seconds: float) -> str:
-    moment = datetime.fromtimestamp(min(max(seconds // 1, _EARLIEST), _LATEST), UTC)
+    return _format_whole(seconds // 1)
+
+
+@lru_cache(maxsize=64)
+def _format_whole(seconds: float) -> str:
+    moment = datetime.fromtimestamp(min(max(seconds, _EARLIEST), _LATEST), UTC)
     return moment.isoformat().replace("+00:00", "Z")
