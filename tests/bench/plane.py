@@ -71,15 +71,14 @@ class Plane(ControlPlane):
                 copies.append(merged(model, body))
             else:
                 models[form] = await self.client.send("POST", kind.path(NAMESPACE), body)
-        await self._put(kind, copies)
+        await etcd.put(self._etcd_url, self.credentials, kind, copies)
+        await _until_at_rest(self.server_cpu)
 
     async def multiply(self, kind: Kind[Any], present: int, total: int) -> float:
         """Copies the kind's objects until there are `total`. Returns the bytes that one takes in etcd."""
         models = (await self.client.send("GET", kind.path(NAMESPACE), limit="1000"))["items"]
         named = zip(range(present, total), cycle(models))
-        return await self._put(kind, (merged(model, {"metadata": {"name": f"copy-{n}"}}) for n, model in named))
-
-    async def _put(self, kind: Kind[Any], bodies: Iterable[Json]) -> float:
+        bodies = (merged(model, {"metadata": {"name": f"copy-{n}"}}) for n, model in named)
         self.stop_api_server()
         size = await etcd.put(self._etcd_url, self.credentials, kind, bodies)
         self.start_api_server()
