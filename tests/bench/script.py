@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from moorage.catalog import FAMILIES
+from moorage.families.fleet.models import ARRIVED
 from moorage.families.reconciler import Settings
 from moorage.kube import conditions
 from moorage.kube.memory import MemoryCluster, feeding
@@ -19,7 +20,7 @@ _MOST_WRITES_AN_OBJECT = 10
 
 
 async def rehearse(client: Client, family_name: str, *, to_the_end: bool = False) -> Chains:
-    """What the family would write to the cluster as it stands, by object, with an acknowledgement after each move.
+    """What the family would write to the cluster as it stands, by object. A Placement's move is acknowledged at once.
 
     It stops at the last `Scheduled`, if there is one, unless `to_the_end`.
     """
@@ -42,7 +43,7 @@ async def rehearse(client: Client, family_name: str, *, to_the_end: bool = False
             reconciler.resolve(write, cluster.apply(write, now), now)
             yield write
             if write.starts_move:
-                patch = reconciler.movable.acknowledgement(reconciler.movable.tenancy(write.key))
+                patch = {"metadata": {"annotations": {ARRIVED: write.body["status"]["move"]["to"]}}}
                 cluster.patch(write.key, patch)
                 yield Write(Verb.PATCH, write.key, patch)
         raise RuntimeError(f"{family_name} never comes to rest")
