@@ -56,6 +56,14 @@ def test_it_is_invalid_and_its_value_is_not_quoted(rig, spec, field):
     assert rig.reconciler.explain(key).message == f"invalid: {message}"
 
 
+def test_the_items_of_a_list_past_its_limit_are_not_kept(rig):
+    terms = [{"key": f"k{n}", "operator": "Exists"} for n in range(500)]
+    shoot(rig, spec={"seedSelector": {"matchExpressions": terms}, "tolerations": terms})
+    assert "has 500 items" in rig.message(SHOOTS, "s")
+    spec = rig.store.at(SHOOTS, rig.key(SHOOTS, "s")).spec
+    assert len({id(it) for it in (*spec.seed_selector.match_expressions, *spec.tolerations)}) == 2
+
+
 def test_a_shoot_at_the_limits_is_placed(rig):
     shoot(rig, spec=workers(*(worker(f"{n:0253}") for n in range(256))) | {"tolerations": [{"key": "k"}] * 64})
     assert rig.reason(SHOOTS, "s") == "Placed"

@@ -15,7 +15,7 @@ _DNS_LABEL = r"[a-z0-9]([-a-z0-9]*[a-z0-9])?"
 _KEY = re.compile(rf"((?=[^/]{{1,253}}/){_DNS_LABEL}(\.{_DNS_LABEL})*/)?{_NAME}")
 _VALUE = re.compile(f"({_NAME})?")
 
-_MOST_TERMS = 64
+MOST_TERMS = 64
 _MOST_VALUES = 1000
 
 LabelValue = Annotated[str, Schema(pattern=f"^{_NAME}$", maxLength=63)]
@@ -86,8 +86,8 @@ class LabelSelector:
 
     def oversized(self, path: str) -> Iterator[Fault]:
         """The limits that it passes. Take the first only, as that costs the same however large the selector is."""
-        yield from too_many(f"{path}.matchLabels", self.match_labels, _MOST_TERMS)
-        yield from too_many(f"{path}.matchExpressions", self.match_expressions, _MOST_TERMS)
+        yield from too_many(f"{path}.matchLabels", self.match_labels, MOST_TERMS)
+        yield from too_many(f"{path}.matchExpressions", self.match_expressions, MOST_TERMS)
         if (count := sum(len(it.values) for it in self.match_expressions)) > _MOST_VALUES:
             yield Fault(f"{path}.matchExpressions", f"has {count} values in all, and may have at most {_MOST_VALUES}")
         texts = [*self.match_labels, *self.match_labels.values()]

@@ -5,11 +5,27 @@ A fault never quotes the value.
 """
 
 from collections.abc import Iterator, Sized
+from typing import Any
+
+from pydantic import ValidatorFunctionWrapHandler, WrapValidator
 
 from moorage.kube.faults import Fault
 
 LONGEST_NAME = 253
 LONGEST_LABEL_KEY = 317
+
+
+def read_up_to(most: int) -> WrapValidator:
+    """For a list that makes its object Invalid when it is longer, so that only its length matters then.
+
+    Such a list is read as its first item, repeated. The items themselves would take many megabytes.
+    """
+
+    def read(value: Any, as_declared: ValidatorFunctionWrapHandler) -> Any:
+        is_too_long = isinstance(value, list) and len(value) > most
+        return as_declared(value[:1]) * len(value) if is_too_long else as_declared(value)
+
+    return WrapValidator(read)
 
 
 def too_many(path: str, items: Sized, most: int) -> Iterator[Fault]:

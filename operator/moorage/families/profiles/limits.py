@@ -3,13 +3,12 @@
 from collections.abc import Iterator
 from typing import Any, TypeAlias
 
-from moorage.families.profiles.shoot_model import Shoot
+from moorage.families.profiles.shoot_model import MOST_ITEMS, Shoot
 from moorage.kube.faults import Fault
 from moorage.kube.limits import LONGEST_LABEL_KEY, LONGEST_NAME, too_long, too_many
 from moorage.kube.plain import Steps, field_path
 
 MOST_WORKERS = 256
-MOST_ITEMS = 64
 
 Limit: TypeAlias = int | tuple[int, "Limit"] | dict[str, "Limit"]
 """The length of a text, the length of a list with the limit of each item, or the limits of a map's fields."""

@@ -21,10 +21,13 @@ from moorage.families.profiles.fields import (
 from moorage.families.profiles.lenient import Lenient
 from moorage.families.profiles.window import SENSIBLE_LENGTH, TimeWindow
 from moorage.kube.conditions import SCHEDULED, WHY_COLUMN, Conditions, Observed, column
+from moorage.kube.labels import MOST_TERMS, Requirements
+from moorage.kube.limits import read_up_to
 from moorage.kube.objects import AGE, Column, Custom, Kind, Resource
 from moorage.kube.plain import dig
 from moorage.kube.schema import ROUND_TRIP, Rule, Schema, Text, keyed_by, model
 
+MOST_ITEMS = 64
 _KUBERNETES_VERSION = r"^[0-9]+\.[0-9]+(\.[0-9]+)?$"
 
 
@@ -174,6 +177,11 @@ class Maintenance:
 
 
 @model
+class ShootSeedSelector(SeedSelector):
+    match_expressions: Annotated[Requirements, read_up_to(MOST_TERMS)] = field(default_factory=list)
+
+
+@model
 class ShootSpec:
     cloud_profile: ProfileReference = field(default_factory=ProfileReference)
     """The profile that it is checked against."""
@@ -189,9 +197,9 @@ class ShootSpec:
     """Its Kubernetes."""
     seed_name: str | None = None
     """Its Seed. Moorage fills it in if it is empty; a value of your own pins the Shoot."""
-    seed_selector: SeedSelector = field(default_factory=SeedSelector)
+    seed_selector: ShootSeedSelector = field(default_factory=ShootSeedSelector)
     """The Seeds that it can use, among those that the profile allows."""
-    tolerations: list[Taint] = field(default_factory=list)
+    tolerations: Annotated[list[Taint], read_up_to(MOST_ITEMS)] = field(default_factory=list)
     """The Seed taints that it accepts."""
     networking: ShootNetworking = field(default_factory=ShootNetworking)
     """Its networks. Moorage fills in missing pods and services from the Seed's defaults."""

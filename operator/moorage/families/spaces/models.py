@@ -17,10 +17,12 @@ from moorage.kube.conditions import (
     Observed,
     column,
 )
+from moorage.kube.limits import read_up_to
 from moorage.kube.objects import AGE, Column, Custom, Kind, Resource
 from moorage.kube.plain import dig
 from moorage.kube.schema import AS_SET, Count, Percent, Rule, Text, model
 
+MOST_ROLES = 64
 API = "toolchain.dev.openshift.com/v1alpha1"
 
 
@@ -111,7 +113,7 @@ class Cluster(Resource):
 class SpaceSpec:
     target_cluster: str | None = None
     """The Space's ToolchainCluster. Moorage fills it in if it is empty; a value of your own pins the Space."""
-    target_cluster_roles: tuple[str, ...] = ()
+    target_cluster_roles: Annotated[tuple[str, ...], read_up_to(MOST_ROLES)] = ()
     """The roles that its cluster must offer. None means cluster-role.toolchain.dev.openshift.com/tenant."""
     parent_space: str | None = None
     """The Space that it belongs to. Without roles of its own, it goes where its parent is."""

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from moorage.engine.claims import Constraint
 from moorage.engine.rules import FULL_STAGE, Way
 from moorage.engine.verdict import Cause, Effort
-from moorage.families.spaces.models import CLUSTERS, Cluster, Config, Space
+from moorage.families.spaces.models import CLUSTERS, MOST_ROLES, Cluster, Config, Space
 from moorage.families.spaces.probe import MEMORY_MEASURED
 from moorage.kube import conditions
 from moorage.kube.conditions import READY, SCHEDULABLE, Condition
@@ -15,7 +15,6 @@ from moorage.kube.objects import Key, Resource
 
 TENANT_ROLE = "cluster-role.toolchain.dev.openshift.com/tenant"
 
-_MOST_ROLES = 64
 # The labels of a way: each role that its config offers, and these two, which no role can be mistaken for.
 _CLUSTER, _CONFIG = ("cluster",), ("config",)
 
@@ -60,8 +59,8 @@ def faults(resource: Resource) -> list[Fault]:
         return []
     spec, path = resource.spec, "spec.targetClusterRoles"
     found = [*too_long("spec.targetCluster", spec.target_cluster), *too_long("spec.parentSpace", spec.parent_space)]
-    if len(roles := spec.target_cluster_roles) > _MOST_ROLES:
-        return [*found, *too_many(path, roles, _MOST_ROLES)]
+    if len(roles := spec.target_cluster_roles) > MOST_ROLES:
+        return [*found, *too_many(path, roles, MOST_ROLES)]
     return [*found, *(it for at, role in enumerate(roles) for it in too_long(f"{path}[{at}]", role, LONGEST_LABEL_KEY))]
 
 
