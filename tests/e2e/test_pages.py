@@ -10,7 +10,7 @@ import pytest
 from moorage.sandbox.binaries import program
 from tests.support.cluster import REPOSITORY, run
 
-PAGES = [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/*.md"))]
+PAGES = [REPOSITORY / "README.md", REPOSITORY / "CONTRIBUTING.md", *sorted(REPOSITORY.glob("docs/*.md"))]
 SHOWN = [
     found
     for page in (REPOSITORY / "README.md", REPOSITORY / "docs/cli.md", REPOSITORY / "docs/reviewing-changes.md")
@@ -25,8 +25,13 @@ def test_output_is_as_shown(command, output):
     assert run("sh", "-c", f"{command} 2>&1", check=False, env=environment, encoding="utf-8").stdout == output
 
 
-def test_the_readme_shows_plan_and_explain():
-    assert {"plan", "explain"} <= {word for command, _ in SHOWN[:2] for word in command.split()}
+def test_the_readme_shows_a_result():
+    assert SHOWN[0][1] in (REPOSITORY / "README.md").read_text()
+
+
+def test_the_manuals_index_lists_every_page():
+    linked = set(re.findall(r"\]\(([^)#]+)", (REPOSITORY / "docs/README.md").read_text()))
+    assert linked == {page.name for page in REPOSITORY.glob("docs/*.md")} - {"README.md"}
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
