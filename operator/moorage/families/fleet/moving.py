@@ -8,7 +8,6 @@ from moorage.families.fleet.holding import Holding, cluster_key, copies_claim
 from moorage.families.fleet.models import ARRIVED, CLUSTERS, PLACEMENTS, Placement
 from moorage.families.fleet.registry import Registry
 from moorage.families.fleet.satisfaction import how_to_abort
-from moorage.families.fleet.tenants import tenant_of
 from moorage.families.movable import Move, Tenancy
 from moorage.families.placing import PlacingReconciler
 from moorage.kube import writes
@@ -79,7 +78,7 @@ class StatusMoves:
 
     def claim(self, tenancy: Tenancy, source: Key) -> Claim:
         placement = _placement(tenancy)
-        tenant = self._registry.tenant(placement.key.namespace) or tenant_of(placement.key.namespace, {})
+        tenant = self._registry.presumed_tenant(placement.key.namespace)
         return copies_claim(placement, self._held(tenancy), tenant, None, 1)._replace(leaving=source)
 
     def start(self, tenancy: Tenancy, source: Key, destination: Key) -> Write:

@@ -6,7 +6,7 @@ from moorage.families.fleet.holding import Holding, growth_claim, is_starting
 from moorage.families.fleet.models import SATISFIED, Placement
 from moorage.families.fleet.registry import Registry
 from moorage.families.fleet.satisfaction import dissatisfaction
-from moorage.families.fleet.tenants import Tenant, tenant_of
+from moorage.families.fleet.tenants import Tenant
 from moorage.families.placing import PlacingReconciler
 from moorage.kube import conditions, writes
 from moorage.kube.conditions import SCHEDULED, Condition
@@ -44,7 +44,7 @@ class PlacementStatus:
 
     def _conditions(self, placement: Placement, held: Holding) -> tuple[Condition | None, Condition | None]:
         """None stands for one that is not known yet, or that it does not have."""
-        tenant = self._registry.tenant(placement.key.namespace) or tenant_of(placement.key.namespace, {})
+        tenant = self._registry.presumed_tenant(placement.key.namespace)
         blocker = self._registry.blocker(placement, tenant)
         satisfied = self._satisfied(placement, held, tenant, blocker) if held.clusters else None
         return self._scheduled(placement, held, blocker), satisfied

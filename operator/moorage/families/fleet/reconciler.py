@@ -20,7 +20,7 @@ from moorage.families.fleet.moving import StatusMoves
 from moorage.families.fleet.placement_status import PlacementStatus
 from moorage.families.fleet.registry import Registry, kept, state_of, wants_more
 from moorage.families.fleet.satisfaction import misplaced
-from moorage.families.fleet.tenants import Policy, Tenant, tenant_of
+from moorage.families.fleet.tenants import Policy, Tenant
 from moorage.families.fleet.totals import Totals
 from moorage.families.pacing import Report
 from moorage.families.placing import PlacingReconciler
@@ -198,7 +198,7 @@ class FleetReconciler(PlacingReconciler):
         return holding.copies_claim(demand, nothing, tenant, quota, max(demand.spec.copies, 1))
 
     def _tenant(self, placement: Placement) -> Tenant:
-        return self.registry.tenant(placement.key.namespace) or tenant_of(placement.key.namespace, {})
+        return self.registry.presumed_tenant(placement.key.namespace)
 
     # What the clusters offer
 

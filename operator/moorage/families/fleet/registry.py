@@ -62,6 +62,10 @@ class Registry:
             self._tenants[namespace] = tenant_of(namespace, labels)
         return self._tenants.get(namespace)
 
+    def presumed_tenant(self, namespace: str) -> Tenant:
+        """As `tenant`, but a namespace that has not been seen counts as one without labels."""
+        return self.tenant(namespace) or tenant_of(namespace, {})
+
     def forget(self, namespace: str) -> None:
         self._tenants.pop(namespace, None)
         for policy in self.policies.values():

@@ -8,7 +8,6 @@ from moorage.families.fleet.holding import Holding, copies_claim
 from moorage.families.fleet.models import CLUSTERS, FLEETS, PLACEMENTS, SLOTS, Placement
 from moorage.families.fleet.reconciler import FleetReconciler
 from moorage.families.fleet.registry import state_of
-from moorage.families.fleet.tenants import tenant_of
 from moorage.families.sizing import BadSize, Newcomer, Sizing
 from moorage.kube.faults import listed
 from moorage.kube.objects import Key
@@ -40,7 +39,7 @@ class FleetSizing(Sizing):
         registry, size = self.family.registry, size_of(requests)
         metadata = {"name": "", "namespace": namespace or ""}
         placement = PLACEMENTS.read({"metadata": metadata, "spec": {"fleet": fleet, "requests": dict(requests)}})
-        tenant = registry.tenant(placement.key.namespace) or tenant_of(placement.key.namespace, {})
+        tenant = registry.presumed_tenant(placement.key.namespace)
         notes = [
             f"{name}={requests[name]} is less than 1Mi. Is its unit missing?"
             for name, amount in size
@@ -86,7 +85,7 @@ class FleetSizing(Sizing):
         is_made_up = key not in registry.states
         if is_made_up:
             registry.states[key] = state_of(placement, None)
-        blocker = registry.blocker(placement, registry.tenant(key.namespace) or tenant_of(key.namespace, {}))
+        blocker = registry.blocker(placement, registry.presumed_tenant(key.namespace))
         if is_made_up:
             del registry.states[key]
         return blocker.message if blocker else ""
