@@ -15,8 +15,8 @@ from moorage.kube.conditions import Condition
 from moorage.kube.faults import Fault, describe
 from moorage.kube.objects import Key
 
-Load = Callable[[Any], int]
-"""Of a target or an account."""
+LoadOf = Callable[[Any], int]
+"""Gives the load of a target or an account."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,7 +52,7 @@ def account_of(cluster: Key, resource: str) -> Any:
     return cluster if resource == SLOTS else Account(cluster, resource)
 
 
-def _fractions(way: Way[Key], load: Load) -> Iterator[tuple[int, int]]:
+def _fractions(way: Way[Key], load: LoadOf) -> Iterator[tuple[int, int]]:
     for resource, most in way.capacity.items():
         if most:
             yield load(Account(way.target, resource)), most
@@ -60,10 +60,10 @@ def _fractions(way: Way[Key], load: Load) -> Iterator[tuple[int, int]]:
         yield load(way.target), way.limit
 
 
-def share(way: Way[Key], load: Load) -> Fraction:
+def share(way: Way[Key], load: LoadOf) -> Fraction:
     """The highest fraction that is reserved of any resource that the cluster has."""
     return max((Fraction(*it) for it in _fractions(way, load)), default=Fraction(0))
 
 
-def comparable_share(way: Way[Key], load: Load) -> int:
+def comparable_share(way: Way[Key], load: LoadOf) -> int:
     return max([exact_ratio(*it) for it in _fractions(way, load)], default=0)

@@ -13,7 +13,7 @@ from moorage.kube.conditions import SCHEDULED, Condition
 from moorage.kube.writes import Write
 
 
-class PlacementStatus:
+class StatusWrites:
     def __init__(self, family: PlacingReconciler, registry: Registry) -> None:
         self._family, self._registry = family, registry
 

@@ -17,7 +17,7 @@ from moorage.families.fleet.health import Health
 from moorage.families.fleet.holding import Holding, cluster_key
 from moorage.families.fleet.models import CLUSTERS, FAILOVER, FLEETS, PLACEMENTS, Cluster, Fleet, Placement
 from moorage.families.fleet.moving import StatusMoves
-from moorage.families.fleet.placement_status import PlacementStatus
+from moorage.families.fleet.placement_status import StatusWrites
 from moorage.families.fleet.registry import Registry, kept, state_of, wants_more
 from moorage.families.fleet.satisfaction import misplaced
 from moorage.families.fleet.tenants import Policy, Tenant
@@ -59,7 +59,7 @@ class FleetReconciler(PlacingReconciler):
         """By fleet, the Placements that lack copies or wait to grow."""
         self._recheck_cluster = self.agenda.task(Tier.PREPARE, self._cluster_state_changed)
         self.health = Health(self, self._recheck_cluster.add)
-        self._totals, self._status = Totals(self, registry), PlacementStatus(self, registry)
+        self._totals, self._status = Totals(self, registry), StatusWrites(self, registry)
         # Room that is given back may let others in, so that goes before any decision.
         self._release = self.agenda.task(Tier.ANSWER, self._give_back)
         self._report_cluster, self._report_fleet = Report(self, self._cluster_status), Report(self, self._fleet_status)

@@ -39,7 +39,7 @@ class Totals:
 
     def placement_changed(self, old: Placement | None, new: Placement | None) -> bool:
         """Says whether a Fleet's counts have changed."""
-        before, after = _tally(old), _tally(new)
+        before, after = _counted_under(old), _counted_under(new)
         if before != after:
             if after:
                 self._placements[after] += 1
@@ -106,7 +106,7 @@ class Totals:
         }
 
 
-def _tally(placement: Placement | None) -> tuple[str, bool] | None:
+def _counted_under(placement: Placement | None) -> tuple[str, bool] | None:
     if placement is None:
         return None
     scheduled = conditions.find(placement.status, SCHEDULED)

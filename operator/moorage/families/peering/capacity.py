@@ -46,10 +46,10 @@ class Capacity:
     def count_pod(self, pod: Pod, sign: int) -> None:
         if not pod.node or not pod.takes:
             return
-        _tally(self._requested, pod.node, pod.takes, sign)
+        _add_to_sum(self._requested, pod.node, pod.takes, sign)
         if pod.origin:
             origins = self._offloaded.setdefault(pod.node, {})
-            _tally(origins, pod.origin, pod.takes, sign)
+            _add_to_sum(origins, pod.origin, pod.takes, sign)
             self._nodes_by_origin.set(pod.origin, pod.node, present=pod.origin in origins)
             if not origins:
                 del self._offloaded[pod.node]
@@ -90,10 +90,10 @@ class Capacity:
             self.free[name] += sign * amount
             self.listing_nodes[name] += sign
         for peer, taken in contribution.use.items():
-            _tally(self.use, peer, taken.items(), sign)
+            _add_to_sum(self.use, peer, taken.items(), sign)
 
 
-def _tally(sums: dict[str, Counter[str]], key: str, amounts: Iterable[tuple[str, int]], sign: int) -> None:
+def _add_to_sum(sums: dict[str, Counter[str]], key: str, amounts: Iterable[tuple[str, int]], sign: int) -> None:
     """Adds to one of the sums. What falls to 0 is removed, so that nothing of a pod outlives it."""
     if (total := sums.get(key)) is None:
         total = sums[key] = Counter()

@@ -49,11 +49,11 @@ class Planner:
         self,
         agenda: Agenda,
         ledger: Ledger[Key, Key],
-        is_frozen: Callable[[Key], bool],
+        is_unwritable: Callable[[Key], bool],
         on_intent: Callable[[Key], None],
     ) -> None:
         self._ledger = ledger
-        self._is_unwritable = is_frozen
+        self._is_unwritable = is_unwritable
         self._on_intent = on_intent
         self.demands: dict[Key, Demand] = {}
         self.pools: dict[Key, PoolState] = {}
