@@ -42,6 +42,11 @@ def nanos(quantity: str | float) -> int:
     return min(max(exact_nanos(quantity), 0), _LARGEST_NANOS)
 
 
+def unit_of(resource: str) -> int:
+    """The unit in which a resource is counted, in billionths: a thousandth for cpu, and one for any other."""
+    return NANO // 1000 if resource == "cpu" else NANO
+
+
 def spell_units(resource: str, units: int) -> str:
     """Cpu is in thousandths, and any other resource in whole units."""
     if resource == "cpu":

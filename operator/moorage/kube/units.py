@@ -1,6 +1,6 @@
 """Amounts as people write them: 6.5 for 6500m of cpu, and 1.5Ti for that many bytes."""
 
-from moorage.kube.quantities import NANO, exact_nanos, is_in_bytes, spell_units
+from moorage.kube.quantities import exact_nanos, is_in_bytes, spell_units, unit_of
 
 
 def readable(units: int, resource: str = "") -> str:
@@ -14,4 +14,5 @@ def readable(units: int, resource: str = "") -> str:
 
 
 def respelt(quantity: str, resource: str) -> str:
-    return readable(exact_nanos(quantity) * (1000 if resource == "cpu" else 1) // NANO, resource)
+    """As `readable`, for a quantity from a manifest."""
+    return readable(exact_nanos(quantity) // unit_of(resource), resource)

@@ -8,13 +8,9 @@ from moorage.families.fleet.models import MOST_RESOURCES
 from moorage.kube.faults import Fault
 from moorage.kube.labels import is_label_key
 from moorage.kube.limits import LONGEST_LABEL_KEY, too_long, too_many
-from moorage.kube.quantities import NANO, exact_nanos, spell_units
+from moorage.kube.quantities import NANO, exact_nanos, spell_units, unit_of
 
 _LARGEST = 2**63 - 1
-
-
-def _unit(resource: str) -> int:
-    return NANO // 1000 if resource == "cpu" else NANO
 
 
 def _nanos(quantity: Any) -> int | None:
@@ -27,12 +23,12 @@ def _nanos(quantity: Any) -> int | None:
 def size_of(requests: Mapping[str, Any]) -> Size:
     """Rounded up. What `amount_faults` finds unreadable is left out."""
     amounts = ((name, _nanos(quantity)) for name, quantity in sorted(requests.items()))
-    return tuple((name, -(-nanos // _unit(name))) for name, nanos in amounts if nanos and nanos > 0)
+    return tuple((name, -(-nanos // unit_of(name))) for name, nanos in amounts if nanos and nanos > 0)
 
 
 def limits_of(limits: Mapping[str, Any]) -> dict[str, int]:
     """Rounded down. A limit of 0 stays."""
-    return {name: max(_nanos(quantity) or 0, 0) // _unit(name) for name, quantity in sorted(limits.items())}
+    return {name: max(_nanos(quantity) or 0, 0) // unit_of(name) for name, quantity in sorted(limits.items())}
 
 
 def spelt(amounts: Iterable[tuple[str, int]]) -> dict[str, str] | None:

@@ -2,13 +2,9 @@
 
 from collections.abc import Sequence
 
-from moorage.kube.quantities import NANO, spell_units
+from moorage.kube.quantities import spell_units, unit_of
 
 ESSENTIALS = ("cpu", "memory", "pods")
-
-
-def unit_of(resource: str) -> int:
-    return NANO // 1000 if resource == "cpu" else NANO
 
 
 def share_of(resource: str, free: int, percent: int) -> int:

@@ -8,7 +8,7 @@ from moorage.families.agenda import Tier
 from moorage.families.answers import NOWHERE, Later, Load, Note, Whereabouts
 from moorage.families.peering import division, offers, status
 from moorage.families.peering.capacity import Capacity
-from moorage.families.peering.division import ESSENTIALS, unit_of
+from moorage.families.peering.division import ESSENTIALS
 from moorage.families.peering.faults import faults
 from moorage.families.peering.models import (
     OFFERS,
@@ -31,6 +31,7 @@ from moorage.kube.conditions import READY, SCHEDULED
 from moorage.kube.faults import listed
 from moorage.kube.index import Index
 from moorage.kube.objects import Key, Resource
+from moorage.kube.quantities import unit_of
 from moorage.kube.store import Store
 from moorage.kube.writes import Verb, Write
 

@@ -9,7 +9,7 @@ from pydantic import AfterValidator, with_config
 from typing_extensions import TypedDict
 
 from moorage.kube.labels import LabelSelector
-from moorage.kube.quantities import nanos
+from moorage.kube.quantities import QUANTITY_PATTERN, nanos
 from moorage.kube.schema import ROUND_TRIP, Rule, Schema, Text, keyed_by, model, one_of
 
 API = "core.gardener.cloud/v1beta1"
@@ -19,7 +19,7 @@ _IDENTIFIERS = r"[0-9A-Za-z-]+(\.[0-9A-Za-z-]+)*"
 IMAGE_VERSION = rf"^v?[0-9]+(\.[0-9]+){{0,2}}(-{_IDENTIFIERS})?(\+{_IDENTIFIERS})?$"
 ImageVersion = Annotated[str, Schema(pattern=IMAGE_VERSION, maxLength=256)]
 
-_QUANTITY = re.compile(r"\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,3})?")
+_QUANTITY = re.compile(QUANTITY_PATTERN)
 
 
 def _check_quantity(value: Any) -> Any:
