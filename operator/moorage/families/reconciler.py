@@ -16,7 +16,7 @@ from moorage.families.agenda import Agenda, Job, Tier
 from moorage.families.answers import Later, Load, Note, Whereabouts
 from moorage.families.pacing import Pacer, Rewordings
 from moorage.kube import conditions
-from moorage.kube.conditions import READY, SCHEDULED, Condition
+from moorage.kube.conditions import READY, SCHEDULED, WRITE_REFUSED, Condition
 from moorage.kube.index import Index
 from moorage.kube.objects import Key, Kind, R, Resource
 from moorage.kube.store import Listener, Store
@@ -168,8 +168,7 @@ class Reconciler(ABC):
 
     def scheduled(self, demand: Key) -> Condition | None:
         """The demand's stored `Scheduled` condition, or what stands in for it."""
-        found = conditions.find(getattr(self.store.at(demand.kind, demand), "status", {}), SCHEDULED)
-        return found and Condition(SCHEDULED, found["status"], found.get("reason", ""), found.get("message", ""))
+        return conditions.read(getattr(self.store.at(demand.kind, demand), "status", {}), SCHEDULED)
 
     def waiting_causes(self) -> Iterable[tuple[str, int]]:
         """Parts that add up to `waiting`. Where that is slow, they come one by one, and objects may change between."""
@@ -230,7 +229,7 @@ class Reconciler(ABC):
             or (failure.outcome.result is Result.UNKNOWN and failure.attempts == 1)
         ):
             return None
-        return conditions.false(type_, "WriteRefused", f"{key} could not be written: {failure.outcome.message}")
+        return conditions.false(type_, WRITE_REFUSED, f"{key} could not be written: {failure.outcome.message}")
 
     def backoff(self, write: Write, outcome: Outcome, attempts: int) -> float:
         if outcome.result is Result.UNKNOWN:

@@ -14,6 +14,8 @@ from moorage.kube.times import format_time
 READY = "Ready"
 SCHEDULED = "Scheduled"
 SCHEDULABLE = "Schedulable"
+WRITE_REFUSED = "WriteRefused"
+"""The reason of a condition, or an Event, that tells of a write which the API server refuses."""
 
 _LONGEST_MESSAGE = 32_768  # as in Kubernetes' own Condition type
 
@@ -80,6 +82,12 @@ def find(status: Mapping[str, Any], type_: str) -> StoredCondition | None:
         if entry["type"] == type_:
             return entry
     return None
+
+
+def read(status: Mapping[str, Any], type_: str) -> Condition | None:
+    """The stored condition of this type, without its time and generation."""
+    found = find(status, type_)
+    return found and Condition(type_, found["status"], found.get("reason", ""), found.get("message", ""))
 
 
 def updated(

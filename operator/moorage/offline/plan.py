@@ -11,7 +11,7 @@ from moorage.families.findings import Finding, FindingType, policy_kinds, troubl
 from moorage.families.placing import PlacingReconciler
 from moorage.families.reconciler import Reconciler
 from moorage.kube import conditions
-from moorage.kube.conditions import READY
+from moorage.kube.conditions import READY, WRITE_REFUSED
 from moorage.kube.faults import listed
 from moorage.kube.objects import Key
 from moorage.kube.plain import Json
@@ -22,7 +22,7 @@ from moorage.offline.edits import SpecEdits
 from moorage.offline.errors import Unanswerable
 from moorage.offline.findings import compared, findings, in_order
 from moorage.offline.forecast import Forecast
-from moorage.offline.refusals import WRITE_REFUSED, Refusals
+from moorage.offline.refusals import Refusals
 from moorage.offline.relocations import Relocations
 
 _PROBLEMS_OF_MOVES = {READY: ("TargetNotFound", "TooLarge")}

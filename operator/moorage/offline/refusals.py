@@ -4,12 +4,11 @@ import re
 from collections.abc import Iterator
 
 from moorage.families.answers import Note
-from moorage.kube.conditions import SCHEDULED
+from moorage.kube.conditions import SCHEDULED, WRITE_REFUSED
 from moorage.kube.objects import Key
 from moorage.kube.writes import Outcome, Result, Write
 from moorage.offline.forecast import Forecast
 
-WRITE_REFUSED = "WriteRefused"
 _ABOUT = re.compile(r"(\w+ \S+) could not be written: (.*)", re.DOTALL)
 """The wording of `Reconciler.refusal`. The refused object may be a child of the one that has the condition."""
 

@@ -10,6 +10,7 @@ from moorage.families.family import Family
 from moorage.families.placing import PlacingReconciler
 from moorage.families.probing import Probe, Probed
 from moorage.families.reconciler import Settings
+from moorage.kube.conditions import WRITE_REFUSED
 from moorage.kube.objects import Key, Kind
 from moorage.kube.writes import Notice, Outcome, Result, Write
 from moorage.runtime.comparison import Comparison
@@ -153,4 +154,4 @@ class Controller:
         )
         failure = self._reconciler.failure(write.key, write.lane)
         if self._events and outcome.result is Result.REFUSED and failure and failure.attempts == 1:
-            self._events.add(Notice(write.key, write.uid, "WriteRefused", outcome.message, warning=True))
+            self._events.add(Notice(write.key, write.uid, WRITE_REFUSED, outcome.message, warning=True))

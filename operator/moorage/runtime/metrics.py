@@ -13,7 +13,7 @@ from moorage import __version__
 from moorage.families.family import Family
 from moorage.families.reconciler import Reconciler, key_of
 from moorage.kube import conditions
-from moorage.kube.conditions import SCHEDULED
+from moorage.kube.conditions import SCHEDULED, WRITE_REFUSED
 from moorage.kube.objects import Key
 from moorage.kube.writes import Outcome, Result, Write
 from moorage.runtime.census import Census
@@ -22,7 +22,7 @@ from moorage.runtime.fleet_metrics import FleetGauges
 
 _BUCKETS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300)
 _SECONDS_TO_WAIT_FOR_A_PASS = 0.5
-_USUAL_RESULTS = ("Placed", "Unschedulable", "Invalid", "WriteRefused")
+_USUAL_RESULTS = ("Placed", "Unschedulable", "Invalid", WRITE_REFUSED)
 
 
 class Metrics(Collector):

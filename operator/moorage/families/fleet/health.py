@@ -52,9 +52,7 @@ class Health:
         return Condition(HEALTHY, "Unknown", "ProfileNotFound", message)
 
     def of(self, cluster: Cluster) -> Condition | None:
-        stored = conditions.find(cluster.status, HEALTHY)
-        as_stored = stored and Condition(HEALTHY, stored["status"], stored.get("reason", ""), stored.get("message", ""))
-        return self.observed(cluster) or as_stored or None
+        return self.observed(cluster) or conditions.read(cluster.status, HEALTHY)
 
     def _profile_changed(self, old: Profile | None, new: Profile | None) -> None:
         for cluster in self._referring[key_of(old, new)[1:]]:

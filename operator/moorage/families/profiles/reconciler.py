@@ -21,7 +21,7 @@ from moorage.families.profiles.shoot_model import SHOOTS, Shoot
 from moorage.families.profiles.updates import Evaluation
 from moorage.families.reconciler import Settings, key_of
 from moorage.kube import conditions, writes
-from moorage.kube.conditions import READY, SCHEDULED, Condition
+from moorage.kube.conditions import READY, SCHEDULED, WRITE_REFUSED, Condition
 from moorage.kube.faults import Fault, describe, listed
 from moorage.kube.index import Index
 from moorage.kube.objects import Key
@@ -286,7 +286,7 @@ class ProfilesReconciler(PlacingReconciler):
             evaluation = evaluation._replace(accepted={})  # once accepted, it would never get them
         fields = updates.status_fields(shoot, evaluation, run, self.now)
         # Scheduled tells of a refused decision, and that write carries the defaults.
-        is_told = scheduled and scheduled.reason == "WriteRefused"
+        is_told = scheduled and scheduled.reason == WRITE_REFUSED
         refusal = self.refusal(key, UPDATED) if write and not is_told else None
         wanted = [condition for condition in (scheduled, refusal) if condition]
         return set_status(shoot, self.now, wanted, fields, dropped=() if refusal else (UPDATED,))

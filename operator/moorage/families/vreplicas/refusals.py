@@ -14,13 +14,12 @@ from moorage.families.vreplicas.members import AUTOSCALING
 from moorage.families.vreplicas.models import PLACEABLES, POOLS, Pool, Refused
 from moorage.kube import conditions
 from moorage.kube.builtin import STATEFUL_SETS
-from moorage.kube.conditions import Condition
+from moorage.kube.conditions import WRITE_REFUSED, Condition
 from moorage.kube.objects import Key
 from moorage.kube.plain import Json
 from moorage.kube.sorted_index import SortedIndex
 from moorage.kube.writes import Outcome, Result
 
-WRITE_REFUSED = "WriteRefused"
 _INVALID = "Invalid"
 _REFUSED_AS_INVALID = (400, 422)
 _MOST_LISTED = 100
