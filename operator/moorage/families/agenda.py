@@ -14,6 +14,9 @@ from moorage.kube.writes import Write
 
 Subject = TypeVar("Subject", bound=Hashable)
 
+LONGEST_TIMER = 3600.0
+"""For a time that a user sets. A timer cannot be cancelled, so a distant one would outlive its object by years."""
+
 
 class Tier(IntEnum):
     """A task runs only when those of lower tiers, and those declared before it in its own, have nothing to do."""

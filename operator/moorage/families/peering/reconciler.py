@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 
 from moorage.engine.verdict import Assessment, Cause, Verdict
-from moorage.families.agenda import Tier
+from moorage.families.agenda import LONGEST_TIMER, Tier
 from moorage.families.answers import NOWHERE, Later, Load, Note, Whereabouts
 from moorage.families.peering import division, offers, status
 from moorage.families.peering.capacity import Capacity
@@ -37,8 +37,6 @@ from moorage.kube.writes import Verb, Write
 
 FINALIZER = "moorage.dev/offer"
 _DEFAULT_POLICY = PolicySpec()
-_LONGEST_TIMER = 3600.0
-"""A timer cannot be cancelled, so one for a distant withdrawal would outlive its request by years."""
 
 
 class PeeringReconciler(Reconciler):
@@ -166,7 +164,7 @@ class PeeringReconciler(Reconciler):
         if self._peers.classify(request, owns_offer=self._own_offer(request) is not None, is_candidate=is_candidate):
             self._elect.add(request.cluster_id)
         if (time := offers.leaves_at(request)) is not None and time > self.now:
-            self._wake.at(min(time, self.now + _LONGEST_TIMER), key)
+            self._wake.at(min(time, self.now + LONGEST_TIMER), key)
 
     def _elect_peers(self, cluster_id: str) -> None:
         before, after = self._peers.by_id.get(cluster_id, []), self._peers.elect(cluster_id)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from itertools import islice
 
-from moorage.families.agenda import Task, Tier
+from moorage.families.agenda import LONGEST_TIMER, Task, Tier
 from moorage.families.pacing import Report
 from moorage.families.reconciler import Reconciler, key_of
 from moorage.families.vreplicas import status
@@ -25,8 +25,6 @@ from moorage.kube.sorted_index import SortedIndex
 from moorage.kube.writes import Write
 
 _MOST_UNPLACED = 20
-_LONGEST_TIMER = 3600.0
-"""A timer cannot be cancelled, so one for a long grace period would outlive its pool by years."""
 _CONFLICT = conditions.false(READY, "Conflict", "")
 """The message is added when it is reported, as the pool that it names can change often."""
 
@@ -202,7 +200,7 @@ class Pools:
         may_shrink = all(it.reason != "Forbidden" for it in self._adopter.adoptions(pool.key))
         membership.scale(pool, stateful_set, self._planner.state(pool.key).wanted, now, may_shrink=may_shrink)
         if membership.deadlines:
-            self._observe.at(min(*membership.deadlines, now + _LONGEST_TIMER), pool.key)
+            self._observe.at(min(*membership.deadlines, now + LONGEST_TIMER), pool.key)
         staying = MOST_MEMBERS if membership.scale_to is None else membership.scale_to
         # Pods that a write in flight may remove take nothing, even if they are needed again by now.
         if sent := self._reconciler.in_flight.get(stateful_set.key):
