@@ -32,7 +32,8 @@ class Rows:
 
 class Exports:
     def __init__(self, mover: Mover) -> None:
-        self._loop, self._family, self._store = loop, family, _ = mover.loop, mover.family, mover.loop.store
+        loop, family = mover.loop, mover.family
+        self._loop, self._family, self._store = loop, family, loop.store
         self._rows: dict[Key, Rows] = {}
         self._hooked: Index[Hook, Key] = Index()
         """Exports, so that a change to a demand concerns only those that may list it."""

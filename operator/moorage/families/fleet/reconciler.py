@@ -345,10 +345,12 @@ class FleetReconciler(PlacingReconciler):
             return ""
         if policy.faults:
             return f"fix Fleet {fleet}"
-        fixes = [f"let an entry of tenants of Fleet {fleet} select {placement.key.namespace}"] * (
-            reason == "NotAllowed"
-        )
-        return ", and ".join([*fixes, *[f"set paused on Fleet {fleet} to false"] * policy.is_paused])
+        fixes = []
+        if reason == "NotAllowed":
+            fixes.append(f"let an entry of tenants of Fleet {fleet} select {placement.key.namespace}")
+        if policy.is_paused:
+            fixes.append(f"set paused on Fleet {fleet} to false")
+        return ", and ".join(fixes)
 
     def unmet(self, demand: Key) -> str:
         placement, state = self._placement(demand), self.registry.states[demand]

@@ -224,9 +224,8 @@ class ProfilesReconciler(PlacingReconciler):
             evaluation = self._evaluate(shoot)
             if evaluation.catalogue and not evaluation.faults and not shoot.deleting:
                 opening = maintenance.window_of(shoot, self.now).next_opening(self.now)
-                if record := maintenance.plan_run(shoot, evaluation.accepted, evaluation.catalogue, opening).get(
-                    "record"
-                ):
+                run = maintenance.plan_run(shoot, evaluation.accepted, evaluation.catalogue, opening)
+                if record := run.get("record"):
                     findings = filter(None, (record.get("description"), record.get("failureReason")))
                     yield Later(shoot.key, opening, f"maintenance: {'; '.join(findings)}")
 

@@ -120,7 +120,7 @@ class TargetsReconciler(PlacingReconciler):
             self._deployments_by_uid[new.metadata.uid] = key
         self.revisit(key)
         self._follow.add(key)
-        for deployment in filter(None, (new or old,)):
+        if deployment := new or old:
             for instance in self._owned[deployment.metadata.uid]:
                 self.recount(instance)
 

@@ -210,7 +210,6 @@ class VReplicasReconciler(Reconciler):
             if layout is None:
                 counts["no pool"] += len(state.short)
             else:
-                counts["full" if layout.ready_count else "not ready" if layout.members else "no pods"] += len(
-                    state.short
-                )
+                cause = "full" if layout.ready_count else "not ready" if layout.members else "no pods"
+                counts[cause] += len(state.short)
         return +counts
