@@ -3,8 +3,8 @@
 import pytest
 
 from moorage.families.profiles.profile_model import PROFILES
+from moorage.families.profiles.regions import region_distance
 from moorage.families.profiles.seed_model import SEEDS
-from moorage.families.profiles.seeds import region_distance
 from moorage.families.profiles.shoot_model import SHOOTS
 from moorage.moves.models import DRAINS
 from tests.support.pure import Rig

@@ -10,14 +10,13 @@ from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from typing import Any, NamedTuple
 
-from rapidfuzz.distance import Levenshtein
-
 from moorage.engine.claims import Constraint
 from moorage.engine.rules import Way
 from moorage.engine.verdict import Cause, Effort
 from moorage.families.profiles import networks
 from moorage.families.profiles.catalogue import SAME_REGION, SEED_STRATEGY, Catalogue
 from moorage.families.profiles.lenient import Malformed
+from moorage.families.profiles.regions import region_distance
 from moorage.families.profiles.seed_model import Seed
 from moorage.families.profiles.shoot_model import Shoot
 from moorage.kube import conditions
@@ -30,7 +29,6 @@ from moorage.kube.quantities import NANO, nanos
 
 _STOP = "shoot.gardener.cloud/emergency-stop-reconciliations"
 _HEALTH = ("GardenletReady", "Bootstrapped", "BackupBucketsReady")
-_DIRECTIONS = ("north", "south", "east", "west", "central")
 _REASONS = {
     "deleting": "Deleting",
     "invisible": "Invisible",
@@ -199,14 +197,6 @@ def schedulable(causes: Sequence[Cause]) -> Condition:
     return conditions.false(SCHEDULABLE, _REASONS[causes[0].code], causes[0].detail)
 
 
-def region_distance(one: str, other: str) -> int:
-    if one == other:
-        return 0
-    (one, direction), (other, other_direction) = _without_direction(one), _without_direction(other)
-    penalty = 0 if direction == other_direction else bool(direction) + bool(other_direction)
-    return 2 * Levenshtein.distance(one, other) + penalty
-
-
 def unfit(ask: Ask, seed: Seed) -> Iterator[Cause]:
     """The causes that lie in the Seed's zones, access restrictions and domains."""
     name, zones = seed.key.name, seed.spec.provider.zones or []
@@ -238,11 +228,6 @@ def _zone_mode(ask: Ask, seed: Seed) -> str | None:
     """How the Seed treats this Shoot if none of its workers is in the Seed's zones."""
     is_apart = ask.worker_zones and ask.worker_zones.isdisjoint(seed.spec.provider.zones or ())
     return (dig(seed.spec.settings.zone_selection, "mode") or None) if is_apart else None
-
-
-def _without_direction(region: str) -> tuple[str, str]:
-    direction = next((it for it in _DIRECTIONS if it in region), "")
-    return region.replace(direction, ":", 1) if direction else region, direction
 
 
 def _closed(seed: Seed) -> Iterator[Cause]:
