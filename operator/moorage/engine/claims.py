@@ -12,7 +12,7 @@ class Constraint(NamedTuple):
     """A test of one label of a way. The engine indexes labels, so it costs little however many targets there are."""
 
     cause: Cause
-    """Against a way that fails it."""
+    """Why a way that fails the test is ruled out."""
     key: Hashable
     values: Container[Any] | None = None
     """The values that pass, or None for any. A frozenset, or anything else that is hashable and supports `in`."""
@@ -62,9 +62,9 @@ class Claim(NamedTuple):
     """What holds it up whatever the targets are like."""
 
     size: Size = ()
-    """Of each copy."""
+    """What each copy takes of a target's resources."""
     slots: int = 1
-    """Of each copy. Demands that must go together take several, and growth in place takes none."""
+    """The slots of each copy. Demands that must go together take several, and growth in place takes none."""
     quota: Quota | None = None
 
     copies: int = 1
@@ -72,7 +72,7 @@ class Claim(NamedTuple):
     holds: tuple[Any, ...] = ()
     """The targets that it counts on already."""
     leaving: Any = None
-    """The one of those whose copy is being replaced, which no longer counts in its domain."""
+    """The target in `holds` whose copy is being replaced. That copy does not count in its domain."""
     spread: Spread | None = None
 
     prefer: tuple[tuple[Constraint, ...], ...] = ()

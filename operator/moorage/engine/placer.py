@@ -23,11 +23,11 @@ class Shortfall:
     main_cause: str
     blocker: Cause | None = None
     depends_on_loads: bool = False
-    """If not, it stands until the rules change."""
+    """If False, freed room cannot help, and only a change of the rules can."""
 
     roomless_ways: int = 0
     positions: Mapping[Any, int] | None = None
-    """A target that lacks nothing but room has a bit of `roomless_ways` among its positions."""
+    """By target, the bits of its ways. Those that are set in `roomless_ways` lack nothing but room."""
     scarcest: str = ""
     """The resource that most targets are short of."""
 
@@ -37,7 +37,7 @@ class Shortfall:
 
 
 class Watcher(Protocol):
-    """One who has claims that do not fit."""
+    """Holds claims that do not fit, and is told of the changes that might let them in."""
 
     def rules_changed(self, scope: Hashable) -> None: ...
 
@@ -55,7 +55,7 @@ class Placer(Generic[Target]):
         self.on_shift: list[Callable[[Hashable], None]] = []
         """Called with a scope whose rules or targets have changed."""
         self.on_survey: list[Callable[[], None]] = []
-        """Called when there is something new for `sweep` to forget one day."""
+        """Called when a survey is cached, so that a later `sweep` can be scheduled."""
         ledger.on_load.append(self._load_changed)
 
     def assign(self, claim: Claim) -> tuple[Target, ...] | Shortfall:

@@ -9,14 +9,14 @@ from moorage.engine.ledger import Account, Target
 from moorage.engine.shortlist import Shortlist, positions_of
 
 _MOST_WAYS = 40_000
-"""In all the shortlists of a scope. An ask that was dropped costs one more survey."""
+"""The most ways that all the shortlists of a scope may hold. An ask that was dropped costs one more survey."""
 
 
 class Scope(Generic[Target]):
     def __init__(self, fit: Fit[Target]) -> None:
         self._fit = fit
         self._shortlists: OrderedDict[Hashable, tuple[Shortlist[Target], int]] = OrderedDict()
-        """By ask, each with the change up to which it has taken in the loads."""
+        """By ask, each with the value of `_changes` when its loads were last refreshed."""
         self._ways = 0
         self._used: set[Hashable] = set()
         self._changes = 0
@@ -25,7 +25,7 @@ class Scope(Generic[Target]):
         self._positions: dict[tuple[Target, ...], dict[Target, int]] = {}
         self._limits: dict[Target, set[int | None]] = {}
         self._capacities: dict[Target, dict[str, int]] = {}
-        """Like `_limits`, of all the ways that were ever surveyed."""
+        """Each target's highest capacities. This and `_limits` cover every way that was ever surveyed."""
 
     def __contains__(self, ask: Hashable) -> bool:
         return ask in self._shortlists
@@ -62,7 +62,7 @@ class Scope(Generic[Target]):
         return any(limit is not None and low < limit <= high for limit in limits)
 
     def free_slots(self, target: Target) -> float:
-        """By its most generous way."""
+        """How many more slots the target has, through the way with the highest limit."""
         limits = (float("inf") if it is None else it for it in self._limits.get(target, ()))
         most, closure = max(limits, default=0), self._fit.closures.get(target)
         return (min(most, closure.keep) if closure else most) - self._fit.ledger.load(target)

@@ -21,7 +21,7 @@ class Misfit(NamedTuple):
     """Why a claim does not fit."""
 
     copies: int
-    """How many would."""
+    """How many of its copies would fit."""
     causes: list[tuple[Cause, int]]
     """Against the next copy: each first cause, with its number of targets."""
     roomless_ways: int
@@ -29,7 +29,7 @@ class Misfit(NamedTuple):
 
 
 def positions_of(targets: Iterable[Target]) -> dict[Target, int]:
-    """Each target's ways."""
+    """For each target, a bit for each of its ways."""
     positions: dict[Target, int] = {}
     for index, target in enumerate(targets):
         positions[target] = positions.get(target, 0) | 1 << index
@@ -187,7 +187,7 @@ class Shortlist(Generic[Target]):
         return way.capacity.get(resource, 0) - self._load(Account(way.target, resource))
 
     def _without_slots(self, slots: int, indexes: Iterable[int]) -> tuple[int, int]:
-        """Those that a Drain closes to so many, and those that are too full."""
+        """The ways that cannot take this many slots: those that a Drain closes, and those that are full."""
         draining = full = 0
         closures = self._fit.closures
         for index in indexes:

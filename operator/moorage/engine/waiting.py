@@ -34,7 +34,7 @@ class Group(Generic[Demand]):
     """One for each claim, from when it was last stuck."""
     stuck: bool = False
     tried_at: int = 0
-    """The room's count of changes when it was last tried."""
+    """The waiting room's count of load changes when the group was last tried."""
 
     @property
     def order(self) -> Any:

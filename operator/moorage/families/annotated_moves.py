@@ -103,7 +103,7 @@ class AnnotatedMoves:
         family, holder, move = self._family, tenancy.holder, tenancy.move
         stored, destination = holder.metadata.annotations, family.decision(holder)
         if move is None and stored.get(MOVING_FROM):
-            return None  # it names a target that the holder has no business on
+            return None  # it names a target that the holder may not use
 
         at_destination = destination is not None and family.arrival(holder) == family.spell(destination)
         arrived = is_acknowledged or (at_destination and STALE_ARRIVAL not in stored)

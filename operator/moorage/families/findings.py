@@ -38,7 +38,7 @@ class Finding(NamedTuple):
     targets: tuple[Key, ...] = ()
     """Those that a demand's finding is about."""
     excess: tuple[tuple[str, int], ...] = ()
-    """Of `over-limit`: by how much, for each resource."""
+    """For `over-limit`: by how much each resource is over."""
     is_new: bool | None = None
     """Whether the change brings it. None where there is no present to compare with."""
 

@@ -35,7 +35,7 @@ class Tenancy(NamedTuple):
 
     @property
     def subject(self) -> Resource:
-        """What people know it by."""
+        """The object that messages name."""
         return self.demand or self.holder
 
 
@@ -58,7 +58,7 @@ class Movable(Protocol):
     def spell(self, target: Key) -> str: ...
 
     def target_changed(self, target: Key) -> None:
-        """It was closed or reopened."""
+        """Called when the target is closed or reopened."""
 
     def obstacle(self, tenancy: Tenancy, *, include_pinned: bool) -> str:
         """What keeps it from starting a move, wherever it might go."""
@@ -67,7 +67,7 @@ class Movable(Protocol):
         """Whether its obstacle is one that a plan waits out rather than skip the move."""
 
     def claim(self, tenancy: Tenancy, source: Key) -> Claim:
-        """For the copy that would replace the one on the source."""
+        """The claim for the copy that would replace the one on the source."""
 
     def start(self, tenancy: Tenancy, source: Key, destination: Key) -> Write: ...
 

@@ -91,7 +91,7 @@ class PlacingReconciler(Reconciler):
         return Claim(self.scope_of(demand.key), self.ask(demand), objections=objections, size=self.size(demand))
 
     def claims(self, demand: Any) -> tuple[Claim, ...]:
-        """Of a demand that waits. The first that fits is granted."""
+        """The alternatives for a demand that waits. The first that fits is granted."""
         return (self.claim(demand),)
 
     def order(self, demand: Any) -> Any:
@@ -122,7 +122,7 @@ class PlacingReconciler(Reconciler):
         return target.name
 
     def target_named(self, holder: Any, text: str) -> Key | None:
-        """The reverse of `spell`. None if the holder has no business there."""
+        """The reverse of `spell`. None if the holder may not use that target."""
         return self.target_kind.key(holder.key.namespace if self.target_kind.namespaced else "", text)
 
     def spell_amount(self, resource: str, amount: int) -> str:
@@ -244,7 +244,7 @@ class PlacingReconciler(Reconciler):
         return None if running_on == self.decision(holder) else running_on
 
     def targets_among(self, accounts: Iterable[Any]) -> list[Key]:
-        """Of what the ledger counts, the targets themselves."""
+        """The targets among the ledger's keys, leaving out accounts of resources and quotas."""
         return [it for it in accounts if type(it) is Key and it.kind is self.target_kind]
 
     def _room_for(self, holder: Resource, *targets: Key | None) -> Mapping[Any, int]:

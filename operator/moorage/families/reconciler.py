@@ -24,7 +24,7 @@ from moorage.kube.writes import Outcome, Result, Write, set_status
 
 LONGEST_BACKOFF = 60.0
 _MOST_CONFLICTS = 3
-"""After so many in a row, a decision rests. Or a tenant who edits without pause could hold the head of the queue."""
+"""After this many in a row a decision backs off, so that a tenant who keeps editing cannot block the queue."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -186,7 +186,7 @@ class Reconciler(ABC):
         return ()
 
     def loads_of(self, subject: Key) -> list[Load]:
-        """Of that target, or of those that it stands for."""
+        """The loads of a target, or of the targets that a policy covers."""
         return [load for load in self.loads() if load.target == subject]
 
     def residents(self, load: Load) -> Mapping[Key, int]:

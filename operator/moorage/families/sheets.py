@@ -52,7 +52,7 @@ class Sheet:
         return next((it for it in self.columns.values() if it.path == path), self.maps[word]._replace(path=path))
 
     def heading(self, path: tuple[str, ...]) -> str | None:
-        """Of the column that holds a field, if any does."""
+        """The heading of the column that holds this field, or None if none does."""
         named = (name for name, it in self.columns.items() if it.path == path)
         keyed = (f"{word}:{path[-1]}" for word, it in self.maps.items() if it.path == path[:-1])
         return next(named, None) or next(keyed, None)
@@ -60,7 +60,7 @@ class Sheet:
 
 class Backup(NamedTuple):
     manifests: dict[Key, Json]
-    """Of every sheet's kind. Applying them restores the decisions."""
+    """The manifests of every sheet's kind. Applying them restores the decisions."""
     assumed: dict[Key, Json]
     """The objects that the control plane must have for that."""
     notes: list[Note]
@@ -73,4 +73,4 @@ class SheetHooks:
     backup: Callable[[Any, Mapping[Key, Json]], Backup]
     """Given the family's reconciler and the stored objects."""
     advice: str
-    """On how to apply what either command prints."""
+    """A note on how to apply what either command prints."""

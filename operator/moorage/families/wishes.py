@@ -36,7 +36,7 @@ class KnownLabels:
                 yield from self.unknown(term.key, term.values, cause)
 
     def unknown(self, key: str, values: Collection[str], cause: str) -> Iterator[UnknownName]:
-        """Any one of the values would do, and with none, any value."""
+        """Yields the key if no target has it, or else a value if no target has any of `values`."""
         if key not in self._values:
             if self._has_targets:
                 yield UnknownName(self._lack, key, list(self._values), cause)

@@ -49,7 +49,7 @@ def _is_taint(entry: Any) -> bool:
 
 
 def misshapen_taints(node: Json) -> list[Fault]:
-    """Those that only a manifest in a file can have. They count as absent."""
+    """The malformed taints, which only a manifest in a file can have. They count as absent."""
     taints = dig(node, "spec", "taints") or []
     if not isinstance(taints, list):
         return [Fault("spec.taints", "is not a list, so it counts as absent")]
@@ -80,7 +80,7 @@ class Pod(Resource):
     origin: str
     """The cluster that offloaded it here, if any."""
     takes: SkipValidation[Amounts]
-    """Nothing once it has finished."""
+    """What it takes of its Node, which is nothing once it has finished."""
 
 
 def _trim_pod(body: Json) -> Json:

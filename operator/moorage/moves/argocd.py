@@ -50,7 +50,7 @@ class ArgoCD:
         """`report` gets the exports whose `Acknowledging` may have changed."""
         self._mover, self._loop, self._family, self._report = mover, mover.loop, mover.family, report
         self._exports: dict[Key, Export] = {}
-        """Those that acknowledge."""
+        """The exports that set `acknowledge`."""
         self._deploying: Index[tuple[Key, str, str], str] = Index()
         """The names of Applications, by export, tenant and cluster."""
         self._look = self._loop.agenda.task(Tier.PREPARE, self._look_at_every_move)

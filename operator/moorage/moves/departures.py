@@ -12,7 +12,7 @@ class Party(NamedTuple):
     group: list[Tenancy]
     """A demand, then its followers, each after its leader."""
     claim: Claim
-    """For all of them together."""
+    """What the whole group needs on its destination."""
 
 
 class Obstacle(NamedTuple):
@@ -21,7 +21,7 @@ class Obstacle(NamedTuple):
 
 
 def party_of(family: Movable, tenancy: Tenancy, source: Key, *, include_pinned: bool) -> Party | str:
-    """Text says why it cannot leave, wherever it might go."""
+    """Who would leave together, or a message that says why the demand cannot leave at all."""
     if obstacle := family.obstacle(tenancy, include_pinned=include_pinned):
         return obstacle
     leader = family.tenancy(tenancy.leader) if tenancy.leader else None

@@ -17,7 +17,7 @@ from moorage.moves.mover import Mover
 
 
 def applying(drains: Iterable[Drain]) -> Drain | None:
-    """Of one target's Drains: the newest, then the first by name."""
+    """Which of one target's Drains applies: the newest, and of equally new ones the first by name."""
     by_name = sorted(drains, key=lambda drain: drain.key.name)
     return max(by_name, key=lambda drain: drain.metadata.creation_timestamp, default=None)
 

@@ -20,7 +20,7 @@ class Evacuation:
         """`report` is called when the reasons why demands cannot move may have changed."""
         self._mover, self._family, self._report, self._is_halted = mover, mover.family, report, is_halted
         self.scopes: set[Hashable] = set()
-        """Those of its residents."""
+        """The scopes of its residents."""
         self.target, self.drain = target, drain
         self.residents: dict[Key, tuple[Any, Key | None]] = {}
         """The holders that the Drain is to move, each with its order and its leader."""

@@ -26,7 +26,7 @@ class FailoverDrains:
     def __init__(self, mover: Mover, drains: Drains, failovers: Failovers) -> None:
         self._mover, self._loop, self._drains, self._failovers = mover, mover.loop, drains, failovers
         self._targets: dict[Key, Key] = {}
-        """Of the Drains that are wanted."""
+        """The target of each Drain that is wanted."""
         self._keep = self._loop.agenda.task(Tier.ANSWER, self._keep_drain)
         failovers.on_order, failovers.obstacle = self._order_changed, self._obstacle
         drains.halts.append(self._is_called_off)

@@ -24,7 +24,7 @@ class Departure(NamedTuple):
 
 
 class Requester(Protocol):
-    """One who wants demands moved."""
+    """What asks for moves: a Drain's evacuation, or a running MovePlan."""
 
     @property
     def order(self) -> Any:
@@ -55,9 +55,9 @@ class Mover:
     def __init__(self, loop: Reconciler, placer: Placer[Key], family: Movable) -> None:
         self.loop, self.placer, self.family = loop, placer, family
         self.moves: dict[Key, Move] = {}
-        """The stored ones, by holder."""
+        """The moves that are stored, by holder."""
         self.leaving: Index[Key, Key] = Index()
-        """The holders of those, by source."""
+        """The holders of stored moves, by source."""
         self.left_by_hand: Index[Key, Key] = Index()
         self.starting: dict[Key, Key] = {}
         """Holders whose move is being written, with its source."""
@@ -85,7 +85,7 @@ class Mover:
             self._holder_changed(holder.key, {})
 
     def ask(self, requester: Requester) -> None:
-        """Has the requester asked for departures until it has none."""
+        """Queues the requester, which is then asked for departures until it has none."""
         self._asking[requester] = None
         self._start.add(None)
 
@@ -104,7 +104,7 @@ class Mover:
             self._drop(promise)
 
     def starting_from(self, source: Key) -> list[Key]:
-        """Those that the store does not show yet."""
+        """The holders whose move off this source is being written, and is not in the store yet."""
         return [key for key, it in self.starting.items() if it == source and key not in self.leaving[source]]
 
     def is_bringing_followers(self, requester: Requester) -> bool:

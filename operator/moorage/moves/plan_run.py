@@ -13,7 +13,7 @@ from moorage.moves.models import MovePlan, PlannedMove, Skipped
 from moorage.moves.mover import Departure, Mover
 
 _LONGEST_MESSAGE = 512
-"""A thousand of them must fit in the status."""
+"""The messages of a thousand skipped moves must fit in the status."""
 
 
 class Step(NamedTuple):
@@ -31,7 +31,7 @@ def step_of(family: Movable, move: PlannedMove) -> Step:
 
 
 def departure_for(mover: Mover, step: Step, *, include_pinned: bool) -> Departure | str:
-    """Text says why the move could not start now."""
+    """The departure for this step, or a message that says why it cannot start now."""
     family, (demand, source, destination) = mover.family, step
     holder = family.holder_key(demand)
     tenancy = family.tenancy(holder) if holder else None
@@ -175,7 +175,7 @@ class PlanRun:
         return move is not None and self._position_of(tenancy, lambda step: _is_step(move, step)) is not None
 
     def _position_of(self, tenancy: Tenancy, matches: Callable[[Step], bool]) -> int | None:
-        """Of a started move that lists this demand, or one that it follows."""
+        """The position of a started move that lists this demand, or a demand that it follows."""
         member: Tenancy | None = tenancy
         seen = set()
         while member and member.holder.key not in seen:

@@ -19,7 +19,7 @@ class Plans:
     def __init__(self, mover: Mover) -> None:
         self._mover, self._loop, self._demand_kind = mover, mover.loop, mover.family.demand_kind
         self.runs: dict[Key, PlanRun] = {}
-        """Of the plans that have not ended."""
+        """A run for each MovePlan that has not ended."""
         self._listing: Index[Key, PlanRun] = Index()
         """By demand."""
         self._moving: set[Key] = set(mover.moves)

@@ -42,7 +42,7 @@ class Census:
         """`wake` is called after a pass, as asking why a demand waits can give the reconciler work."""
         self._family, self.reconciler, self._wake = family, reconciler, wake
         self.tally: Tally | None = None
-        """Of the last pass."""
+        """The result of the last pass."""
         self._pass: asyncio.Task[None] | None = None
         self._next_pass = 0.0
         self._progress: dict[tuple[str, int, int], float] = {}

@@ -19,7 +19,7 @@ def label_name(key: str) -> str:
 
 
 class FleetGauges:
-    """One scrape's worth."""
+    """The gauges of one scrape."""
 
     def __init__(self, target_labels: Sequence[str]) -> None:
         self._target_labels = target_labels

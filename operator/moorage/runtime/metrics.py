@@ -31,7 +31,7 @@ class Metrics(Collector):
         self._observing = observing
         self._target_labels = target_labels
         self._censuses: dict[str, Census] = {}
-        """Those of the families that this process leads."""
+        """A census for each family that this process leads."""
         self.leader = Gauge(
             "moorage_leader", "1 while this process decides for the family.", ["family"], registry=registry
         )

@@ -16,7 +16,7 @@ IN_FLIGHT = 16
 _SLOW = 1.0
 """A write that takes longer no longer counts as in flight, so that a few stuck objects hold nobody up."""
 _MOST_UNANSWERED = 64
-"""Slow ones included, so that a struggling server does not get ever more."""
+"""The most writes without an answer, slow ones included, so that a struggling server does not get ever more."""
 _LONGEST_SLEEP = 60.0
 """Wake-up times are by the wall clock, which can be set while this sleeps."""
 

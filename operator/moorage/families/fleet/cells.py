@@ -72,7 +72,7 @@ def label_value(cell: str) -> str:
 
 
 def name(cell: str) -> str:
-    """Of another object. The schema takes any text here, but no object could have such a name."""
+    """Another object's name. The schema takes any text here, even one that no object could have."""
     if not is_label_key(f"{cell}/a"):  # a key's prefix has the syntax of a name
         raise Refused("is not a name: at most 253 lower-case letters, digits, '-' or '.'")
     return cell

@@ -37,7 +37,7 @@ class _Rejecting:
 
 @dataclass(frozen=True, slots=True)
 class _Repelling:
-    """Contains the sets of taints of which these tolerations leave some."""
+    """Contains each set of taints that has one which these tolerations do not match."""
 
     identity: tuple[tuple[str, str, str, str], ...]
     by_key_and_value: Mapping[tuple[str, str], list[Toleration]] = field(compare=False)
@@ -87,7 +87,7 @@ def wishes_of(spec: PlacementSpec) -> tuple[Constraint, ...]:
 
 
 def tolerating(tolerations: Sequence[Toleration]) -> tuple[Constraint, Constraint]:
-    """The constraint that a cluster must pass, and the one that it had better pass."""
+    """The constraint that a cluster must pass, and the one that only puts it later if it fails."""
     indexed: dict[tuple[str, str], list[Toleration]] = {}
     for it in tolerations:
         indexed.setdefault((it.key, it.value), []).append(it)

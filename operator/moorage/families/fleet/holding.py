@@ -50,14 +50,14 @@ def stored(placement: Placement) -> Holding:
 
 
 def after_releases(held: Holding, placement: Placement, wanted: Size) -> Holding:
-    """With all that needs nobody's leave: fewer copies, and a size that is no larger or that no copy takes."""
+    """The holding after the changes that need no room: dropping copies, shrinking, and resizing without copies."""
     clusters = held.clusters[: placement.spec.copies]
     move = held.move if held.move and held.move["to"] in clusters else None
     return Holding(clusters, held.size if clusters and raised(held.size, wanted) else wanted, move)
 
 
 def is_starting(placement: Placement, held: Holding) -> bool:
-    """Whether `startOn` is read."""
+    """Whether its first clusters come from `startOn`."""
     return not held.clusters and bool(placement.spec.start_on and placement.spec.copies)
 
 

@@ -25,7 +25,7 @@ class Member:
     way: Way[Key]
     faults: list[Fault]
     illness: str
-    """Why it is unhealthy. A cluster that has yet to be probed is closed, but not that."""
+    """Why it is unhealthy. A cluster that has yet to be probed is closed, but does not count as unhealthy."""
 
     def limit(self, resource: str) -> int | None:
         return self.way.limit if resource == SLOTS else self.way.capacity.get(resource, 0)

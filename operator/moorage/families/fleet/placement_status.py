@@ -43,7 +43,7 @@ class StatusWrites:
         return writes.set_status(placement, self._family.now, filter(None, (scheduled, satisfied)), fields, dropped)
 
     def _conditions(self, placement: Placement, held: Holding) -> tuple[Condition | None, Condition | None]:
-        """None stands for one that is not known yet, or that it does not have."""
+        """`Scheduled` and `Satisfied`. Each is None while it is not known yet, or does not apply."""
         tenant = self._registry.presumed_tenant(placement.key.namespace)
         blocker = self._registry.blocker(placement, tenant)
         satisfied = self._satisfied(placement, held, tenant, blocker) if held.clusters else None

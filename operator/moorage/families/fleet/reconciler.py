@@ -192,7 +192,7 @@ class FleetReconciler(PlacingReconciler):
         return *growth, *([holding.missing_claim(demand, held, tenant, quota)] if lacks_copies else [])
 
     def claim(self, demand: Placement) -> Claim:
-        """Of a newcomer with the same spec."""
+        """What a new Placement with the same spec would claim."""
         tenant, nothing = self._tenant(demand), Holding((), self.registry.states[demand.key].wanted, None)
         quota = self.registry.quota(demand, tenant)
         return holding.copies_claim(demand, nothing, tenant, quota, max(demand.spec.copies, 1))

@@ -23,12 +23,12 @@ class State(NamedTuple):
 
     held: Holding
     wanted: Size
-    """The size that it holds, if it is invalid."""
+    """The size that it asks for. An invalid Placement counts as asking for the size that it holds."""
     faults: tuple[Fault, ...]
 
 
 def state_of(placement: Placement, earlier: State | None) -> State:
-    """`earlier` is of the same spec."""
+    """`earlier` is the last state if the spec has not changed since, which spares checking it again."""
     held = stored(placement)
     faults = earlier.faults if earlier else tuple(validation.faults(placement))
     wanted = held.size if faults else earlier.wanted if earlier else size_of(placement.spec.requests)

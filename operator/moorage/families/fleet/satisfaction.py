@@ -20,7 +20,7 @@ def how_to_abort(source: str) -> str:
 def dissatisfaction(
     placement: Placement, held: Holding, members: Mapping[Key, Member], tenant: Tenant, *, is_valid: bool
 ) -> Condition | None:
-    """The worst that holds for any of its clusters."""
+    """`Satisfied` as False, for the most serious problem of any of its clusters. None if they have none."""
 
     def advice(name: str) -> str:
         is_destination = held.move is not None and held.move["to"] == name
@@ -42,7 +42,7 @@ def dissatisfaction(
 def misplaced(
     placement: Placement, held: Holding, members: Mapping[Key, Member], tenant: Tenant
 ) -> Iterator[tuple[str, str]]:
-    """Each cluster that no longer suits it, and why. Of the copies in a crowded domain, those are the later ones."""
+    """Each cluster that no longer suits it, and why. In a domain with too many copies, the later ones count."""
     spread, wishes = placement.spec.spread, (tenant.reservation, *constraints.wishes_of(placement.spec))
     copies: Counter[object] = Counter()
     for name in held.clusters:
