@@ -9,6 +9,7 @@ from moorage.families.profiles.shoot_model import SHOOTS
 from moorage.families.spaces.reconciler import SpacesReconciler
 from moorage.kube.plain import merged
 from moorage.offline.notes import on_object
+from tests.support.client import manifest
 from tests.support.cluster import REPOSITORY
 from tests.support.commands import as_data, moorage, saved
 
@@ -97,3 +98,13 @@ def test_a_reconciler_remarks_on_the_finished_plan(monkeypatch):
 
     monkeypatch.setattr(SpacesReconciler, "notes", notes)
     assert sorted(as_data("plan", "-f", REPOSITORY / "docs/examples/fleet.yaml")["notes"]) == ["bo", "cy"]
+
+
+def test_explain_says_that_an_outgoing_request_is_left_alone(tmp_path):
+    def request(name):
+        spec = {"clusterIdentity": {"clusterID": name, "clusterName": name}, "authUrl": "https://peer.example"}
+        return manifest("ResourceRequest", name, spec, labels={"liqo.io/replication": "true"})
+
+    path = saved(tmp_path, request("out"), request("other"))
+    [note] = [it for it in as_data("explain", "resourcerequest/out", "-f", path)["notes"] if "left alone" in it]
+    assert note.startswith("ResourceRequest default/out is left alone: its label liqo.io/replication")

@@ -46,6 +46,8 @@ class Note(NamedTuple):
     text: str
     namespace: str = ""
     """If set, a plan for another namespace leaves the note out."""
+    subject: Key | None = None
+    """If set, `explain` of that object has the note too."""
 
 
 class Later(NamedTuple):

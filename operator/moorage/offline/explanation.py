@@ -102,7 +102,8 @@ def explain(forecast: Forecast, subject: Key) -> Explanation:
     else:
         result = _of_target(forecast, subject, refusals)
     result.later = [it for each in forecast.reconcilers.values() for it in each.later() if it.subject == subject]
-    result.notes = [*_refused(forecast, subject, refusals), *on_fields, *forecast.notes()]
+    on_outcome = [it for each in forecast.reconcilers.values() for it in each.notes({}) if it.subject == subject]
+    result.notes = [*_refused(forecast, subject, refusals), *on_outcome, *on_fields, *forecast.notes()]
     return result
 
 

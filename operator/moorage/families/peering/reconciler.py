@@ -357,10 +357,11 @@ class PeeringReconciler(Reconciler):
         for request in self.store.all(REQUESTS):
             if self._state(request) is State.OUTGOING:
                 why = f"its label {REPLICATION_LABEL} says that this cluster sent it"
-                yield Note("outgoing", f"{request.key} is left alone: {why}.")
+                yield Note("outgoing", f"{request.key} is left alone: {why}.", subject=request.key)
             elif names := [key.name for key in self._ownership.further_offers(request)]:
                 effect = "which count against the share and are not updated"
-                yield Note("further offers", f"{request.key} owns further offers, {effect}: {listed(names)}.")
+                text = f"{request.key} owns further offers, {effect}: {listed(names)}."
+                yield Note("further offers", text, subject=request.key)
 
     def explain(self, demand: Key) -> Verdict[Key]:
         request, scheduled = self.store.at(REQUESTS, demand), self.scheduled(demand)
