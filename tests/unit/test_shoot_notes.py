@@ -2,6 +2,7 @@
 
 import pytest
 
+from moorage.families.profiles import FAMILY
 from moorage.families.profiles.profile_model import PROFILES
 from moorage.families.profiles.seed_model import SEEDS
 from moorage.families.profiles.shoot_model import SHOOTS
@@ -9,6 +10,7 @@ from tests.support.pure import Rig
 from tests.unit.builders import drain, profile, seed, shoot
 
 BACKUP = {"backup": {}}
+ODD_POOL = {"name": "w", "machine": {"type": "x"}, "minimum": "few"}
 ZONAL = {"controlPlane": {"highAvailability": {"failureTolerance": {"type": "zone"}}}}
 
 
@@ -66,3 +68,18 @@ def test_a_shoot_that_is_placed_without_a_usable_profile(rig):
     rig.settle()
     rig.patch(PROFILES, "cloud", {"caBundle": "broken"})
     assert_noted(rig, ["spec.cloudProfile"])
+
+
+@pytest.mark.parametrize(
+    ("spec", "expected"),
+    [
+        ({"controlPlane": "zonal"}, []),
+        ({"controlPlane": "zonal", "seedName": "a"}, ["so no Drain moves it"]),
+        ({"controlPlane": "zonal", "provider": {"type": "aws", "workers": [ODD_POOL]}}, ["counts as absent"]),
+    ],
+)
+def test_a_malformed_restriction_is_not_said_to_count_as_absent(spec, expected):
+    least = {"cloudProfileName": "p", "region": "r", "provider": {"type": "aws"}}
+    body = {"apiVersion": SHOOTS.api_version, "kind": "Shoot", "metadata": {"name": "s"}, "spec": least | spec}
+    messages = [it.message for it in FAMILY.ignored_fields(body)]
+    assert all(part in message for message, part in zip(messages, expected, strict=True))

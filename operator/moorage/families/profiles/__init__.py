@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from pydantic import ValidationError
+
 from moorage.families.family import EDIT, Family, Right, status_of
 from moorage.families.profiles import limits, merging, seeds
 from moorage.families.profiles.catalogue import catalogue_of
@@ -38,7 +40,20 @@ def _ignored_fields(body: Json) -> Iterator[Fault]:
     yield from not_honoured(body)
     for kind in _WRITTEN:
         if body.get("kind") == kind.name and str(body.get("apiVersion")).startswith(f"{kind.group}/"):
-            yield from malformed_fields(kind, body)
+            faults = list(malformed_fields(kind, body))
+            yield from _of_shoot(body, faults) if faults and kind is SHOOTS else faults
+
+
+def _of_shoot(body: Json, malformed: list[Fault]) -> list[Fault]:
+    """A malformed restriction does not count as absent. It makes a Shoot invalid, or keeps it on its Seed."""
+    try:
+        shoot = SHOOTS.read(body)
+    except ValidationError:
+        return []
+    restrictions = seeds.unreadable_restrictions(shoot)
+    absent = [it for it in malformed if all(it.field != each.field for each in restrictions)]
+    stuck = [Fault(it.field, f"{it.message}, so no Drain moves it") for it in restrictions if shoot.spec.seed_name]
+    return [*absent, *stuck]
 
 
 FAMILY = Family(
