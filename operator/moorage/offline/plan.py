@@ -92,7 +92,7 @@ class Plan:
         targets = [
             it for it in self.targets if it.load.target.namespace in shown or it.load.target.qualified_name in named
         ]
-        later = [it for it in self.later if it.subject.namespace == namespace]
+        later = [it for it in self.later if it.subject.namespace in shown]
         kept = [it for it in self.notes if it.namespace in shown]
         about = self.displaced | {it.load.target for it in targets}
         found = [it for it in self.findings if it.subject.namespace in shown or it.subject in about]

@@ -1,10 +1,11 @@
 """Which clusters are lost, and whether the brake lets them be drained."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from moorage.families.agenda import Tier
+from moorage.families.answers import Later, Note
 from moorage.families.fleet.health import Health
-from moorage.families.fleet.models import CLUSTERS, FAILOVER, HEALTHY, Cluster, Failover
+from moorage.families.fleet.models import CLUSTERS, FAILOVER, FLEETS, HEALTHY, Cluster, Failover
 from moorage.families.fleet.registry import Registry
 from moorage.families.movable import DrainOrder, Failovers
 from moorage.families.reconciler import Reconciler
@@ -39,6 +40,22 @@ class FailureDetector:
         if brake := self._brake(fleet, policy.spec.failover):
             return conditions.false(FAILOVER, "Braked", brake)
         return conditions.false(FAILOVER, "Idle", "; ".join(held_up))
+
+    def later(self) -> Iterator[Later]:
+        for fleet, policy in self._registry.policies.items():
+            failover = policy.spec.failover
+            if failover is None or policy.is_paused or fleet in self._braked:
+                continue
+            for key in self._registry.clusters[fleet]:
+                since = self._down_since(self._loop.store.at(CLUSTERS, key))
+                if since is not None and (lost_at := since + failover.after_seconds) > self._loop.now:
+                    yield Later(key, lost_at, "it counts as lost, and a failover drains it")
+
+    def notes(self) -> Iterator[Note]:
+        for fleet, policy in self._registry.policies.items():
+            if policy.spec.failover and (brake := self._brake(fleet, policy.spec.failover)):
+                key = FLEETS.key("", fleet)
+                yield Note("brakes", f"The brake is on in {key}, so failover moves nothing: {brake}.", subject=key)
 
     def _drain_changed(self, cluster: Key) -> None:
         if member := self._registry.members.get(cluster):

@@ -9,7 +9,7 @@ from moorage.engine.ledger import NOTHING
 from moorage.engine.rules import Survey, Way
 from moorage.engine.verdict import Cause, Verdict
 from moorage.families.agenda import Tier
-from moorage.families.answers import NOWHERE, Load, Whereabouts
+from moorage.families.answers import NOWHERE, Later, Load, Note, Whereabouts
 from moorage.families.fleet import constraints, holding, members
 from moorage.families.fleet.amounts import spelt
 from moorage.families.fleet.failover import FailureDetector
@@ -309,6 +309,12 @@ class FleetReconciler(PlacingReconciler):
     def loads(self) -> Iterator[Load]:
         for member in self.registry.members.values():
             yield from self._totals.loads(member)
+
+    def later(self) -> Iterator[Later]:
+        return self._detector.later()
+
+    def notes(self, before: Mapping[Key, Whereabouts]) -> Iterator[Note]:
+        return self._detector.notes()
 
     def loads_of(self, subject: Key) -> list[Load]:
         keys = self.registry.clusters[subject.name] if subject.kind is FLEETS else [subject]
