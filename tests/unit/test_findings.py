@@ -132,12 +132,20 @@ def test_an_apply_keeps_what_moorage_wrote(change):
     assert found(plan) == [("moved", "ann")]
 
 
+def test_a_small_change_is_not_taken_for_the_whole_fleet(change):
+    flags = change([FLEET, cluster("a"), cluster("b")], [cluster("a", region="eu")])
+    assert as_data("plan", *flags)["notes"] == []
+
+
 def test_prune_removes_what_the_files_lack(change):
     kept = FLEET, cluster("b"), placement("p", on="a")
     flags = change([*kept, cluster("a"), placement("q", on="b")], kept)
 
-    assert as_data("plan", *flags)["findings"] == []
+    unpruned = as_data("plan", *flags)
+    assert unpruned["findings"] == []
+    assert any("taken to stay: FleetCluster a, Placement default/q. If" in it for it in unpruned["notes"])
     plan = as_data("plan", *flags, "--prune")
+    assert not any("--prune" in it for it in plan["notes"])
     assert [(it["type"], it["name"], it["message"]) for it in plan["findings"]] == [
         ("unhealthy", "a", "it is gone, and still holds 1 Placement")
     ]

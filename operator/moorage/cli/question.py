@@ -116,6 +116,7 @@ class Question:
             snapshot = base.planned(self.forecast(present))
             refusals = self._applier(snapshot).apply_all(reader)
             snapshot.pruned = list(base.left_out(present, snapshot)) if self.prune else []
+            snapshot.notes += () if self.prune else base.on_not_pruning(present, snapshot)
         else:
             snapshot = Snapshot()
             refusals = self._applier(snapshot).apply_all(reader)

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from moorage.families.answers import Note
+from moorage.kube.faults import listed
 from moorage.kube.objects import Key
 from moorage.kube.plain import dig, merged
 from moorage.kube.times import format_time
@@ -24,6 +26,14 @@ def planned(base: Forecast) -> Snapshot:
         if key not in parts
     }
     return Snapshot(stored=stored, base_findings=found, version=base.cluster.version)
+
+
+def on_not_pruning(base: Snapshot, change: Snapshot) -> Iterator[Note]:
+    """Files that repeat most of the base are probably the whole fleet, and what they lack is meant to go."""
+    lacking = [str(key) for key in left_out(base, change)]
+    if 0 < len(lacking) < sum(key in change.applied for key in base.stored):
+        advice = "If the change deletes them, pass --prune."
+        yield Note("input", f"These are in --base but not in -f, and are taken to stay: {listed(lacking)}. {advice}")
 
 
 def left_out(base: Snapshot, change: Snapshot) -> Iterator[Key]:
