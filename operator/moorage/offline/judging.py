@@ -13,7 +13,7 @@ from moorage.families.reconciler import Reconciler
 from moorage.kube.objects import Key
 from moorage.kube.writes import Write
 
-_NOT_NAMED = Cause(0, "not a candidate", "there is no choice of target")
+_NOT_NAMED = Cause(0, "not a candidate", "it neither names this one nor is on it")
 
 
 class Judgement(NamedTuple):
