@@ -8,7 +8,7 @@ from moorage.offline.rebalancing.attempt import Attempt
 from moorage.offline.rebalancing.board import Board, Step
 
 EFFORT = 2_500_000
-"""In the units of `Board.work`. That is two or three seconds."""
+"""In the units of `Board.work`. That is a few seconds."""
 _PATIENCE = 25
 """For each move, how many tries in a row may bring nothing. Where there are few sizes, there is less to try."""
 
