@@ -4,7 +4,7 @@ import asyncio
 from collections import Counter
 
 from moorage.catalog import FAMILIES
-from moorage.families.findings import findings_of
+from moorage.families.findings import stored_findings, unserved
 from moorage.families.fleet.models import CLUSTERS, PLACEMENTS
 from moorage.runtime import timeslice
 from moorage.runtime.census import Census, Tally
@@ -47,7 +47,8 @@ def test_the_counts_are_those_of_the_findings():
     found = gauges(Census(FLEET, rig.reconciler))
     counts = {key[1]: value for key, value in found.items() if key[0] == "findings"}
     assert counts == {"unhealthy": 2, "over-limit": 1, "misplaced": 1, "invalid": 1, "waiting": 2, "blocked": 1}
-    assert counts == Counter(it.type for it in findings_of(rig.reconciler)) + Counter(blocked=1)
+    findings = *unserved(rig.reconciler), *stored_findings(rig.reconciler)
+    assert counts == Counter(it.type for it in findings) + Counter(blocked=1)
     assert [found["target_healthy", name] for name in ("sick", "gone", "fine")] == [0, 0, 1]
     assert found["target_demands", "gone"] == found["target_info", "fine", "default", "one"] == 1
     assert found["failover_braked", "default"] == 1

@@ -43,12 +43,6 @@ class Finding(NamedTuple):
     """Whether the change brings it. None where there is no present to compare with."""
 
 
-def findings_of(reconciler: Reconciler) -> Iterator[Finding]:
-    """Its `waiting` and `invalid` demands, and its `stored_findings`. This takes a step for each demand."""
-    yield from unserved(reconciler)
-    yield from stored_findings(reconciler)
-
-
 def stored_findings(reconciler: Reconciler) -> Iterator[Finding]:
     """`over-limit`, `unhealthy` and `misplaced`, which follow from the stored decisions alone."""
     noun = reconciler.demand_kind.name if isinstance(reconciler, PlacingReconciler) else ""
