@@ -24,7 +24,8 @@ def check(
 ) -> None:
     """Find every fault that manifests have by themselves. Needs no cluster."""
     from moorage.cli.views.data import print_data
-    from moorage.cli.views.words import counted, skipped_kinds
+    from moorage.cli.views.words import skipped_kinds
+    from moorage.kube.words import counted
     from moorage.offline.checking import check_files
     from moorage.offline.manifests import Reader
     from moorage.offline.notes import as_lines

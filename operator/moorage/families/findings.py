@@ -14,6 +14,7 @@ from moorage.kube.conditions import READY, SCHEDULABLE
 from moorage.kube.objects import Key, Kind
 from moorage.kube.store import Store
 from moorage.kube.units import readable
+from moorage.kube.words import counted
 
 
 class FindingType(StrEnum):
@@ -93,7 +94,7 @@ def _over_limit(loads: Iterable[Load], noun: str) -> Iterator[Finding]:
         parts = []
         for load, excess in found:
             used, limit, more = (readable(it, load.resource) for it in (load.used, load.used - excess, excess))
-            held = f"{used} {load.resource}" if load.resource else _counted(load.used, noun) if noun else used
+            held = f"{used} {load.resource}" if load.resource else counted(load.used, noun) if noun else used
             parts.append(f"{held}, which is {more} over its limit of {limit}")
         excesses = tuple((load.resource, excess) for load, excess in found)
         yield Finding(FindingType.OVER_LIMIT, target, f"it holds {', and '.join(parts)}", excess=excesses)
@@ -103,7 +104,7 @@ def _unhealthy(family: PlacingReconciler) -> Iterator[Finding]:
     held = (family.ledger.stored(holder.key) for holder in family.store.all(family.holder_kind))
     for target, count in Counter(it for accounts in held for it in family.targets_among(accounts)).items():
         if not family.is_reachable(target):
-            message = f"{_illness(family.store, target)}, and still holds {_counted(count, family.demand_kind.name)}"
+            message = f"{_illness(family.store, target)}, and still holds {counted(count, family.demand_kind.name)}"
             yield Finding(FindingType.UNHEALTHY, target, message)
 
 
@@ -130,7 +131,3 @@ def is_leaving(reconciler: Reconciler, key: Key) -> bool:
     """Nothing is decided about a demand that is being deleted, so its last condition may be out of date."""
     demand = reconciler.store.at(key.kind, key)
     return isinstance(reconciler, PlacingReconciler) and demand is not None and demand.deleting
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -10,6 +10,7 @@ from moorage.families.answers import Note
 from moorage.families.sizing import BadSize, Newcomer
 from moorage.kube.faults import listed
 from moorage.kube.objects import Key
+from moorage.kube.words import counted
 from moorage.offline.errors import Unanswerable
 from moorage.offline.estate import Estate, Tick
 from moorage.offline.findings import Finding, FindingType
@@ -217,7 +218,7 @@ def _largest(estate: Estate, total: Group) -> list[Large]:
 def _on_figures(estate: Estate, plan: Plan, total: Group) -> Iterator[Note]:
     changes = (it for it in plan.decisions if it.action in (Action.PLACE, Action.MOVE, Action.UPDATE))
     if count := sum(it.before != it.after and estate.has(it.subject) for it in changes):
-        decisions = "1 decision" if count == 1 else f"{count:,} decisions"
+        decisions = counted(count, "decision")
         yield Note("plan", f"The figures include {decisions} that the operator has yet to make.")
     if closed := [f"{it.name} ({it.problem})" for it in total.targets if it.is_closed]:
         yield Note("closed", f"The limits include {estate.family.noun} that take nothing new: {listed(closed)}.")

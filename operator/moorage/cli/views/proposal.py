@@ -6,8 +6,9 @@ from moorage.cli.views.data import of_findings, of_shifts
 from moorage.cli.views.findings import named_by, show_findings, tally
 from moorage.cli.views.screen import Row, Screen, text
 from moorage.cli.views.targets import show_shifts
-from moorage.cli.views.words import counted, skipped_kinds
+from moorage.cli.views.words import skipped_kinds
 from moorage.kube.plain import Json
+from moorage.kube.words import counted
 from moorage.offline.move_plans import Proposal, ProposedMove
 from moorage.offline.notes import as_lines
 

@@ -1,4 +1,4 @@
-"""Counts, amounts and decisions in words."""
+"""Amounts and decisions in words."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -6,10 +6,6 @@ from collections.abc import Iterator
 from moorage.families.answers import Load, Whereabouts
 from moorage.kube.faults import listed
 from moorage.kube.units import readable
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def skipped_kinds(skipped: Counter[str]) -> Iterator[str]:

@@ -9,7 +9,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from moorage import __version__
 from moorage.cli.failing import printable
 from moorage.cli.views.capacity import words
-from moorage.cli.views.words import counted
+from moorage.kube.words import counted
 from moorage.offline.capacity import Capacity, Group, Target
 from moorage.offline.notes import as_lines
 

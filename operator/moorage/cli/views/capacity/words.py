@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterable, Iterator
 from enum import IntEnum
 from typing import NamedTuple
 
-from moorage.cli.views.words import amount, counted
+from moorage.cli.views.words import amount
 from moorage.kube.objects import Key
+from moorage.kube.words import counted
 from moorage.offline.capacity import EACH_TARGET, Capacity, Usage
 from moorage.offline.findings import Finding, FindingType
 from moorage.offline.headroom import Headroom
