@@ -3,13 +3,12 @@
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from rapidfuzz import fuzz, process
-
 from moorage.catalog import TARGET_KINDS
 from moorage.kube.faults import listed
 from moorage.kube.objects import Key, Kind
 from moorage.offline.errors import Unanswerable
 from moorage.offline.kinds import KINDS, names_of
+from moorage.offline.suggestions import closest
 
 
 class Reference(NamedTuple):
@@ -53,5 +52,5 @@ def parse_reference(*words: str) -> Reference:
 
 
 def _did_you_mean(word: str, choices: list[str]) -> str:
-    found = process.extractOne(word, choices, scorer=fuzz.ratio, score_cutoff=70)
-    return f"did you mean {found[0]}?" if found else ""
+    found = closest(word, choices, cutoff=70)
+    return f"did you mean {found}?" if found else ""

@@ -7,12 +7,11 @@ from decimal import Decimal
 from functools import cache
 from typing import Any, NamedTuple
 
-from rapidfuzz import fuzz, process
-
 from moorage.kube.plain import Json, Steps, dig
 from moorage.kube.quantities import QUANTITY_PATTERN
 from moorage.kube.schema import PRESERVE, VALIDATIONS, predicate
 from moorage.kube.times import parse_time
+from moorage.offline.suggestions import closest
 
 _TYPES: dict[str, tuple[tuple[type, ...], str]] = {
     "object": ((dict,), "a map"),
@@ -164,8 +163,8 @@ def _wrong_type(value: Any, steps: Steps, types: tuple[type, ...], wanted: str) 
 
 
 def _suggestion(name: str, known: dict[str, Any]) -> str:
-    found = process.extractOne(name, list(known), scorer=fuzz.ratio, processor=str.lower, score_cutoff=65)
-    return f"; did you mean {found[0]}?" if found else f"; known here: {', '.join(known) or 'none'}"
+    found = closest(name, known, cutoff=65, fold=str.lower)
+    return f"; did you mean {found}?" if found else f"; known here: {', '.join(known) or 'none'}"
 
 
 def shown(value: Any) -> str:
