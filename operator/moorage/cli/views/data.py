@@ -38,9 +38,9 @@ def print_data(data: Json, output: Format, *, is_one_of_many: bool = False) -> N
 def of_plan(plan: Plan, skipped: Counter[str], *, full: bool) -> Json:
     return {
         "findings": of_findings(plan.findings),
-        "decisions": [_decision(it) for it in plan.decisions],
+        "decisions": [of_decision(it) for it in plan.decisions],
         "targets": of_shifts(plan.targets, with_limit_before=plan.is_compared),
-        "later": _later(plan.later),
+        "later": of_later(plan.later),
         "notes": as_lines(plan.notes, cut_short=not full),
         "skipped": dict(skipped),
     }
@@ -49,17 +49,17 @@ def of_plan(plan: Plan, skipped: Counter[str], *, full: bool) -> Json:
 def of_overview(overview: Overview, *, full: bool) -> Json:
     return {
         "findings": of_findings(overview.findings),
-        "targets": [_stored_load(load) for load in overview.loads],
+        "targets": [of_stored_load(load) for load in overview.loads],
         "placed": overview.placed,
-        "waiting": [{"cause": it.cause, "demands": [_named(key) for key in it.demands]} for it in overview.waiting],
-        "drains": [_drain(it) for it in overview.drains],
+        "waiting": of_waiting(overview.waiting),
+        "drains": [of_drain(it) for it in overview.drains],
         "notes": as_lines(overview.notes, cut_short=not full),
     }
 
 
 def of_findings(findings: Iterable[Finding]) -> list[Json]:
     return [
-        {"type": it.type.value, **_named(it.subject), "message": it.message}
+        {"type": it.type.value, **of_key(it.subject), "message": it.message}
         | ({} if it.is_new is None else {"new": it.is_new})
         for it in findings
     ]
@@ -67,17 +67,17 @@ def of_findings(findings: Iterable[Finding]) -> list[Json]:
 
 def of_shifts(shifts: Iterable[Shift], *, with_limit_before: bool = False) -> list[Json]:
     return [
-        _load(it.load, before=_bounded(it.before), after=_bounded(it.load.used))
-        | ({"limitBefore": None if it.is_added else _bounded(it.load_before.limit)} if with_limit_before else {})
+        _of_load(it.load, before=bounded(it.before), after=bounded(it.load.used))
+        | ({"limitBefore": None if it.is_added else bounded(it.load_before.limit)} if with_limit_before else {})
         for it in shifts
     ]
 
 
-def _named(key: Key) -> Json:
+def of_key(key: Key) -> Json:
     return {"kind": key.kind.name, "namespace": key.namespace, "name": key.name}
 
 
-def _decision(decision: Decision) -> Json:
+def of_decision(decision: Decision) -> Json:
     key, before, after = decision.subject, decision.before, decision.after
     data: Json = {
         "kind": key.kind.name,
@@ -95,30 +95,34 @@ def _decision(decision: Decision) -> Json:
     return data
 
 
-def _load(load: Load, **figures: Any) -> Json:
+def _of_load(load: Load, **figures: Any) -> Json:
     resource = {"resource": load.resource} if load.resource else {}
-    return {**_named(load.target), **resource, **figures, "limit": _bounded(load.limit)}
+    return {**of_key(load.target), **resource, **figures, "limit": bounded(load.limit)}
 
 
-def _stored_load(load: Load) -> Json:
-    return _load(load, used=_bounded(load.used)) | {"problem": load.problem or None}
+def of_stored_load(load: Load) -> Json:
+    return _of_load(load, used=bounded(load.used)) | {"problem": load.problem or None}
 
 
-def _drain(drain: Progress) -> Json:
+def of_waiting(groups: Iterable[tuple[str, list[Key]]]) -> list[Json]:
+    return [{"cause": cause, "demands": [of_key(key) for key in demands]} for cause, demands in groups]
+
+
+def of_drain(drain: Progress) -> Json:
     state = {"reason": drain.reason or None, "message": drain.message}
     return {
         "name": drain.name,
-        "target": _named(drain.target),
+        "target": of_key(drain.target),
         **state,
         "remaining": drain.remaining,
         "inFlight": drain.moving,
     }
 
 
-def _later(later: Iterable[Later]) -> list[Json]:
-    return [_named(it.subject) | {"time": format_time(it.time), "message": it.message} for it in later]
+def of_later(later: Iterable[Later]) -> list[Json]:
+    return [of_key(it.subject) | {"time": format_time(it.time), "message": it.message} for it in later]
 
 
-def _bounded(count: int | None) -> int | None:
+def bounded(count: int | None) -> int | None:
     """Readers of JSON go no higher than an int64."""
     return count and min(count, 2**63 - 1)

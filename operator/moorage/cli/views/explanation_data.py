@@ -1,6 +1,6 @@
 """An explanation as JSON or YAML. Programs rely on these names, so none is ever removed or changed."""
 
-from moorage.cli.views.data import _bounded, _decision, _drain, _later, _named, _stored_load
+from moorage.cli.views.data import bounded, of_decision, of_drain, of_key, of_later, of_stored_load, of_waiting
 from moorage.engine.verdict import Assessment
 from moorage.kube.objects import Key
 from moorage.kube.plain import Json
@@ -13,7 +13,7 @@ def of_explanation(found: Explanation, *, full: bool) -> Json:
     if found.verdict:
         own: Json = {
             "placedOn": list(found.stored.targets),
-            "decision": found.decision and _decision(found.decision),
+            "decision": found.decision and of_decision(found.decision),
             "targets": [entry for it in found.verdict.assessments for entry in _entries(it, found)],
             "fixes": found.fixes,
         }
@@ -22,19 +22,19 @@ def of_explanation(found: Explanation, *, full: bool) -> Json:
     else:
         own = {
             "targets": [
-                _stored_load(load) | {"residents": [_named(key) | {"amount": _bounded(n)} for key, n in held.items()]}
+                of_stored_load(load) | {"residents": [of_key(key) | {"amount": bounded(n)} for key, n in held.items()]}
                 for load, held in found.loads
             ],
-            "blocked": [_named(it.demand) | {"message": it.message} for it in found.blocked],
-            "waiting": [{"cause": cause, "demands": [_named(key) for key in keys]} for cause, keys in found.waiting],
+            "blocked": [of_key(it.demand) | {"message": it.message} for it in found.blocked],
+            "waiting": of_waiting(found.waiting),
             "moves": [_step(it) for it in found.steps],
         }
     return {
-        **_named(found.subject),
+        **of_key(found.subject),
         **own,
         "conditions": [it._asdict() for it in found.conditions],
-        "drains": [_drain(it) for it in found.drains],
-        "later": _later(found.later),
+        "drains": [of_drain(it) for it in found.drains],
+        "later": of_later(found.later),
         "notes": [*found.remarks, *as_lines(found.notes, cut_short=not full)],
     }
 
@@ -42,7 +42,7 @@ def of_explanation(found: Explanation, *, full: bool) -> Json:
 def _step(planned: PlannedStep) -> Json:
     demand, source, destination = planned.step
     route = {"from": source.qualified_name, "to": destination.qualified_name}
-    return _named(demand) | route | {"state": planned.state, "message": planned.message}
+    return of_key(demand) | route | {"state": planned.state, "message": planned.message}
 
 
 def _entries(it: Assessment[Key], found: Explanation) -> list[Json]:
@@ -50,18 +50,18 @@ def _entries(it: Assessment[Key], found: Explanation) -> list[Json]:
     whole, asked = _assessment(it), dict(found.verdict.size if found.verdict else ())
     return [
         whole
-        | {"resource": load.resource, "used": _bounded(load.used), "limit": _bounded(load.limit)}
-        | {"requested": _bounded(asked.get(load.resource))}
+        | {"resource": load.resource, "used": bounded(load.used), "limit": bounded(load.limit)}
+        | {"requested": bounded(asked.get(load.resource))}
         for load in found.judged_loads.get(it.target, ())
     ] or [whole]
 
 
 def _assessment(it: Assessment[Key]) -> Json:
-    return _named(it.target) | {
+    return of_key(it.target) | {
         "fits": not it.causes,
         "rank": it.rank,
-        "used": _bounded(it.load),
-        "limit": _bounded(it.limit),
+        "used": bounded(it.load),
+        "limit": bounded(it.limit),
         "rule": it.rule,
         "standing": it.standing,
         "causes": [{"cause": cause.code, "detail": cause.detail, "fix": cause.fix or None} for cause in it.causes],

@@ -1,6 +1,6 @@
 """Capacity as JSON or YAML. Programs rely on these names, so none is ever removed or changed."""
 
-from moorage.cli.views.data import _bounded, _named, of_findings
+from moorage.cli.views.data import bounded, of_findings, of_key, of_waiting
 from moorage.kube.plain import Json
 from moorage.offline.capacity import Capacity
 from moorage.offline.losses import Loss
@@ -15,15 +15,15 @@ def of_capacity(capacity: Capacity, *, full: bool) -> Json:
                 "name": group.name,
                 "targets": len(group.targets),
                 "resource": it.resource,
-                "used": _bounded(it.used),
-                "limit": _bounded(it.limit),
+                "used": bounded(it.used),
+                "limit": bounded(it.limit),
             }
             for group in (*capacity.groups, capacity.total)
             for it in group.usage
         ],
         "headroom": headroom and {"count": headroom.fitting, "message": headroom.message},
         "losses": [_loss(it) for it in capacity.losses],
-        "waiting": [{"cause": it.cause, "demands": [_named(key) for key in it.demands]} for it in capacity.waiting],
+        "waiting": of_waiting(capacity.waiting),
         "findings": of_findings(capacity.findings),
         "notes": as_lines(capacity.notes, cut_short=not full),
     }
@@ -36,6 +36,6 @@ def _loss(loss: Loss) -> Json:
         "stranded": loss.stranded,
         "down": loss.down,
         "demands": [
-            _named(it.demand) | {"copies": it.copies, "down": it.is_down, "message": it.message} for it in loss.demands
+            of_key(it.demand) | {"copies": it.copies, "down": it.is_down, "message": it.message} for it in loss.demands
         ],
     }
