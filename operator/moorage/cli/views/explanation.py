@@ -4,9 +4,9 @@ from moorage.catalog import FAMILIES
 from moorage.cli.views.findings import show_groups
 from moorage.cli.views.overview import load_row, show_drains
 from moorage.cli.views.plan import change, show_later
-from moorage.cli.views.screen import Row, Screen, text, usage
+from moorage.cli.views.screen import Row, Screen, text
 from moorage.cli.views.targets import amounts, fullest, is_sized, lines_of, share
-from moorage.cli.views.words import amount, where
+from moorage.cli.views.words import amount, usage, where
 from moorage.engine.verdict import Assessment, Verdict, difficulty
 from moorage.families.answers import Load
 from moorage.kube.objects import Key

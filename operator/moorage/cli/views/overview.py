@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 
 from moorage.cli.views.findings import named_by, show_findings, show_groups, tally
-from moorage.cli.views.screen import Row, Screen, text, usage
+from moorage.cli.views.screen import Row, Screen, text
 from moorage.cli.views.targets import amounts, fullest, is_sized, lines_of, share
-from moorage.cli.views.words import skipped_kinds, target_name
+from moorage.cli.views.words import skipped_kinds, target_name, usage
 from moorage.families.answers import Load
 from moorage.families.findings import FindingType
 from moorage.kube.objects import Key

@@ -6,9 +6,8 @@ from collections.abc import Sequence
 from moorage.cli.views.findings import by_message, tally
 from moorage.cli.views.markdown import Comment, code
 from moorage.cli.views.plan import change, summary
-from moorage.cli.views.screen import usage
 from moorage.cli.views.targets import amounts, is_sized, lines_of
-from moorage.cli.views.words import skipped_kinds, target_name
+from moorage.cli.views.words import skipped_kinds, target_name, usage
 from moorage.families.findings import Finding, FindingType
 from moorage.kube.objects import Key
 from moorage.kube.times import format_time

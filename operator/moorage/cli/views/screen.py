@@ -10,7 +10,6 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from moorage.cli.failing import printable
-from moorage.cli.views.words import amount
 from moorage.families.answers import Load, Note
 from moorage.kube.objects import Key
 from moorage.offline.notes import as_lines
@@ -144,8 +143,3 @@ class Screen:
     def _tell_of_rest(self, count: int) -> None:
         if count:
             self.line(f"... and {count:,} more (--full, or -o json)", "dim", indent=2)
-
-
-def usage(load: Load) -> str:
-    used = amount(load.used, load.resource)
-    return used if load.limit is None else f"{used}/{amount(load.limit, load.resource)}"

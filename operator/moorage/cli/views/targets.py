@@ -4,8 +4,8 @@ from collections.abc import Collection, Iterable, Sequence
 from typing import TypeVar
 
 from moorage.catalog import TARGET_KINDS
-from moorage.cli.views.screen import Row, Screen, text, usage
-from moorage.cli.views.words import amount, target_name
+from moorage.cli.views.screen import Row, Screen, text
+from moorage.cli.views.words import amount, target_name, usage
 from moorage.families.answers import Load
 from moorage.kube.objects import Key
 from moorage.offline.plan import Shift

@@ -26,3 +26,8 @@ def where(whereabouts: Whereabouts) -> str:
     if whereabouts.amounts:
         return listed([f"{name}={count}" for name, count in whereabouts.amounts.items()])
     return ", ".join(whereabouts.targets) or "nothing"
+
+
+def usage(load: Load) -> str:
+    used = amount(load.used, load.resource)
+    return used if load.limit is None else f"{used}/{amount(load.limit, load.resource)}"
