@@ -10,9 +10,10 @@ from moorage.kube.labels import is_label_key
 from moorage.kube.objects import Kind
 from moorage.kube.plain import Json, Steps, dig, field_path
 from moorage.kube.schema import IMMUTABLE, VALIDATIONS
+from moorage.offline.defaults import defaulter
 from moorage.offline.manifests import FileFault, Manifest
 from moorage.offline.shapes import BAD_KEY, METADATA, shape_of
-from moorage.offline.structure import Check, SchemaFault, checker, defaulter
+from moorage.offline.structure import Check, SchemaFault, checker
 
 
 @cache

@@ -15,10 +15,11 @@ from moorage.kube.objects import Key, Kind
 from moorage.kube.plain import Json, dig, field_path, merged
 from moorage.kube.times import format_time, parse_time
 from moorage.offline import admission, kinds, server_side
+from moorage.offline.defaults import defaulter
 from moorage.offline.errors import Unanswerable
 from moorage.offline.manifests import FileFault, Manifest
 from moorage.offline.server_side import LAST_APPLIED
-from moorage.offline.structure import SchemaFault, defaulter
+from moorage.offline.structure import SchemaFault
 
 _SET_BY_THE_SERVER = ("uid", "resourceVersion", "generation", "creationTimestamp", "deletionTimestamp", "managedFields")
 _MOST_FAULTS_SHOWN = 20

@@ -1,4 +1,4 @@
-"""What the API server does with a structural schema: drop nulls, fill in defaults, and find faults."""
+"""The faults that the API server would find in a value, going by its structural schema."""
 
 import json
 import re
@@ -7,7 +7,7 @@ from decimal import Decimal
 from functools import cache
 from typing import Any, NamedTuple
 
-from moorage.kube.plain import Json, Steps, dig
+from moorage.kube.plain import Json, Steps
 from moorage.kube.quantities import QUANTITY_PATTERN
 from moorage.kube.schema import PRESERVE, VALIDATIONS, predicate
 from moorage.kube.times import parse_time
@@ -32,34 +32,6 @@ class SchemaFault(NamedTuple):
     message: str
     needs_quotes: bool = False
     is_unknown_field: bool = False
-
-
-def defaulter(schema: Any) -> Callable[[Any], Any]:
-    """A function from a value to what would be stored. The schema may be another project's, so little is assumed."""
-    if not isinstance(schema, dict):
-        return lambda value: value
-    item = defaulter(schema["items"]) if "items" in schema else None
-    others = defaulter(schema["additionalProperties"]) if "additionalProperties" in schema else None
-    properties = schema["properties"] if isinstance(schema.get("properties"), dict) else {}
-    fields = {name: defaulter(inner) for name, inner in properties.items()}
-    defaults = {name: fields[name](it) for name in fields if (it := dig(properties[name], "default")) is not None}
-
-    def with_defaults(value: Any) -> Any:
-        if type(value) is not dict:
-            return list(map(item, value)) if item and type(value) is list else value
-        result = defaults | value
-        for name, inner in value.items():
-            if type(inner) is str or (described := fields.get(name, others)) is None:
-                continue
-            if inner is not None:
-                result[name] = described(inner)
-            elif name in defaults:
-                result[name] = defaults[name]
-            else:
-                del result[name]
-        return result
-
-    return with_defaults
 
 
 Check = Callable[[Any, Steps, list[SchemaFault]], None]
