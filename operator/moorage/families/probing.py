@@ -9,6 +9,9 @@ from moorage.kube import conditions
 from moorage.kube.conditions import READY, Condition
 from moorage.kube.objects import Key, Kind
 
+SECRET_READER = "moorage-secret-reader"
+"""The ClusterRole that an administrator binds to let Moorage read the Secrets of probes."""
+
 _ROLE = "node-role.kubernetes.io/"
 
 

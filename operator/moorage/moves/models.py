@@ -11,7 +11,7 @@ from moorage.families.family import OWN_API
 from moorage.kube.conditions import READY, READY_COLUMN, Conditions, Observed, column, find
 from moorage.kube.faults import Fault
 from moorage.kube.labels import LabelSelector, is_label_key
-from moorage.kube.limits import LONGEST_LABEL_KEY
+from moorage.kube.limits import LONGEST_LABEL_KEY, LONGEST_NAME
 from moorage.kube.objects import AGE, Column, Custom, Kind, Resource
 from moorage.kube.schema import IMMUTABLE, KEEP_UNKNOWN, ROUND_TRIP, Count, Int32, Schema, Text, model, one_of
 
@@ -19,7 +19,7 @@ FAILOVER_LABEL = "moorage.dev/failover"
 ACKNOWLEDGING = "Acknowledging"
 MOST_MOVES = 1000
 
-Name = Annotated[Text, Schema(maxLength=253)]
+Name = Annotated[Text, Schema(maxLength=LONGEST_NAME)]
 
 
 @model

@@ -7,15 +7,14 @@ from itertools import pairwise
 from typing import Any
 
 from moorage.kube.builtin import DEFINITIONS, NODES, PODS, STATEFUL_SETS
-from moorage.kube.labels import is_label_key, is_label_value
+from moorage.kube.labels import DNS_LABEL, is_label_key, is_label_value
 from moorage.kube.objects import Kind
 from moorage.kube.plain import Json
 from moorage.kube.quantities import nanos
 from moorage.kube.schema import PRESERVE, VALIDATIONS, Rule
 
-_DNS_LABEL = r"[a-z0-9]([-a-z0-9]*[a-z0-9])?"
-is_namespace_name = cache(re.compile(rf"(?=.{{1,63}}\Z){_DNS_LABEL}").fullmatch)
-is_object_name = re.compile(rf"(?=.{{1,253}}\Z){_DNS_LABEL}(\.{_DNS_LABEL})*").fullmatch
+is_namespace_name = cache(re.compile(rf"(?=.{{1,63}}\Z){DNS_LABEL}").fullmatch)
+is_object_name = re.compile(rf"(?=.{{1,253}}\Z){DNS_LABEL}(\.{DNS_LABEL})*").fullmatch
 _MOST_ANNOTATION_BYTES = 256 * 1024
 
 _TEXT, _FLAG, _ANYTHING = {"type": "string"}, {"type": "boolean"}, {PRESERVE: True}

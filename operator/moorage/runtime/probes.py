@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable
 
 from moorage.families.kubeconfig import Refused, read_kubeconfig
-from moorage.families.probing import MemberProbe, Probe, not_ready
+from moorage.families.probing import SECRET_READER, MemberProbe, Probe, not_ready
 from moorage.families.reconciler import key_of
 from moorage.kube.builtin import one_secret
 from moorage.kube.objects import Key, Resource
@@ -18,8 +18,6 @@ from moorage.runtime.mirror import mirror
 from moorage.runtime.supervisor import Supervisor
 
 logger = logging.getLogger(__name__)
-
-SECRET_READER = "moorage-secret-reader"
 
 
 class Probes:
