@@ -8,7 +8,7 @@ from moorage.cli import options
 from moorage.cli.failing import TROUBLE, WRONG_CALL, expecting_errors, printable, tell
 
 _Ignored = Annotated[str | None, typer.Option(hidden=True)]
-"""So that an alias can put the flag before every command."""
+"""A flag that is accepted and not used, so that an alias can put it before every command."""
 
 
 def check(

@@ -58,7 +58,7 @@ class Target(NamedTuple):
 
     @property
     def is_closed(self) -> bool:
-        """For another reason than its load."""
+        """Whether it takes nothing new, for another reason than its load."""
         return self.problem not in ("", "full", "over capacity")
 
 
@@ -73,7 +73,7 @@ class Large(NamedTuple):
     demand: Key
     targets: tuple[str, ...]
     usage: list[Usage]
-    """Of all its copies, against the limits of all targets."""
+    """What all its copies take, against the limits of all targets."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -196,7 +196,7 @@ def _waiting(estate: Estate, plan: Plan) -> list[Waiting]:
 
 
 def _largest(estate: Estate, total: Group) -> list[Large]:
-    """By their highest share of any resource. Where demands have no size, none is the largest."""
+    """The largest demands, by their highest share of any resource. Where demands have no size, none is the largest."""
     limits = {it.resource: it.limit for it in total.usage[:-1] if it.limit}
     held: dict[str, Counter[Key]] = {resource: Counter() for resource in limits}
     for load in (it for loads in estate.loads.values() for it in loads if it.resource in limits):

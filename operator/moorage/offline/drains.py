@@ -21,7 +21,7 @@ class Progress(NamedTuple):
     name: str
     target: Key
     reason: str
-    """That of its Ready condition. Empty until the operator has seen this generation."""
+    """The reason of its Ready condition. Empty until the operator has seen this generation."""
     message: str
     remaining: int
     moving: int

@@ -34,7 +34,7 @@ class Estate:
             raise Unanswerable(f"there is no {self.family.target_kind.name} in {where}")
 
     def has(self, key: Key) -> bool:
-        """What names a fleet that does not exist is every fleet's concern."""
+        """Whether the question covers this object. One whose fleet does not exist counts in every fleet."""
         if key.kind not in self._kinds:
             return False
         if self.fleet:

@@ -93,7 +93,7 @@ class Forecast:
         return found if isinstance(found, PlacingReconciler) else None
 
     def notes(self) -> Iterator[Note]:
-        """Where the forecast may differ from what a cluster would do."""
+        """Notes on where the forecast may differ from what a cluster would do."""
         yield from self.snapshot.notes
         if not self._families:
             yield NO_OBJECTS

@@ -42,7 +42,7 @@ class _Copy(NamedTuple):
 
 
 def losses(family: PlacingReconciler, groups: Mapping[str, Sequence[Key]], tick: Tick) -> list[Loss]:
-    """Of each group in turn, the worst first."""
+    """What losing each group of targets would strand, with the worst loss first."""
     trial, found = Trial(family), []
     for name, targets in groups.items():
         with trial.for_a_moment():
@@ -112,7 +112,7 @@ class _Outage:
         return outcome.message if isinstance(outcome, Shortfall) else (party, outcome)
 
     def _close_to(self, party: Party) -> None:
-        """Closing has every target ranked anew. So it is spared for a lone target, where the claim rules that out."""
+        """Closing a target ranks all targets anew, so it is skipped for a single one that the claim avoids anyway."""
         if not self._is_closed and (len(self._targets) > 1 or self._targets[0] not in party.claim.holds):
             self._is_closed = True
             for target in self._targets:

@@ -35,7 +35,7 @@ class Refusals:
         return Outcome(Result.REFUSED, message=cause) if cause else None
 
     def notes(self) -> Iterator[tuple[Key, Note]]:
-        """Each with the object whose condition says so."""
+        """A note for each refusal, with the object whose condition reports it."""
         for key, message in self._stored:
             text = message if message.startswith(f"{key} ") else f"{key}: {message}"
             yield key, Note("refused writes", text, key.namespace)

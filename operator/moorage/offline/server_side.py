@@ -89,7 +89,7 @@ class Merge:
         others: Sequence[Fields],
         items: Sequence[str],
     ) -> list[Any]:
-        """Of a list whose items have owners of their own, as their keys or their values tell them apart."""
+        """Merges a list whose items are owned one by one. Their keys, or else their values, tell them apart."""
         keys = sorted(json.loads(items[0][2:])) if items[0].startswith("k:") else None
 
         def step_of(item: Any) -> str:

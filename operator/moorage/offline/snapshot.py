@@ -35,9 +35,9 @@ class Snapshot:
     """Adopted kinds that the user may not list."""
     skipped: Counter[str] = field(default_factory=Counter)
     notes: list[Note] = field(default_factory=list)
-    """On how the objects were read."""
+    """Notes on how the objects were read."""
     notes_on_skipped: list[Note] = field(default_factory=list)
-    """On manifests that Moorage skips and upstream would act on."""
+    """Notes on manifests that Moorage skips and upstream would act on."""
     base_findings: list[Finding] | None = None
     """Where `stored` is the outcome of planning a base: that plan's findings."""
     version: int = 0

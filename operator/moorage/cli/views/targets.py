@@ -14,7 +14,7 @@ T = TypeVar("T", Load, Shift)
 
 
 def lines_of(items: Iterable[T]) -> list[list[T]]:
-    """What shares a line. A policy's resources each have their own, as nothing is placed on it."""
+    """Groups the items into lines: one for each target, but one for each resource of a policy."""
     lines: dict[tuple[Key, str], list[T]] = {}
     for item in items:
         load = item.load if isinstance(item, Shift) else item

@@ -65,7 +65,7 @@ def _as_text(value: Any) -> Any:
 
 
 def _fullest_first(rows: Sequence[Group | Target]) -> list[Group | Target]:
-    """But a target that is in trouble comes before all, so that it is never folded away."""
+    """Sorts by share, after the targets that are in trouble, so that those are never folded away."""
     return sorted(rows, key=lambda it: (not _is_troubled(it), -words.highest_share(it.usage)))
 
 
@@ -74,7 +74,7 @@ def _is_troubled(row: Group | Target) -> bool:
 
 
 def _spikes(targets: Sequence[Target]) -> list[Spike]:
-    """Of the targets that have a limit. With many, a column stands for several, and shows their fullest."""
+    """A column for each target that has a limit. With many, a column stands for several, and shows their fullest."""
     limited = (it for it in targets if any(usage.limit is not None for usage in it.usage))
     shares = sorted(((words.highest_share(it.usage), it.name) for it in limited), key=lambda pair: -pair[0])
     step = -(-len(shares) // _MOST_SPIKES) or 1

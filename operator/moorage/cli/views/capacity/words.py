@@ -43,7 +43,7 @@ def checks(capacity: Capacity, quote: Quote = str) -> list[Check]:
 
 
 def verdict(found: list[Check]) -> tuple[Level, str]:
-    """Of checks that are equally bad, the last decides."""
+    """The overall answer, which the worst check decides. Of equally bad ones, the last does."""
     worst = max((it for it in reversed(found) if it.gist), key=lambda it: it.level, default=None)
     if worst is None:
         return Level.FINE, "Yes, as things stand."
@@ -75,7 +75,7 @@ def percent(usage: Usage) -> str:
 
 
 def figure(units: int, resource: str) -> str:
-    """A fleet's cores run to six digits."""
+    """As `amount`, but cpu gets thousands separators, since a fleet can have many thousands of cores."""
     if resource == "cpu":
         return f"{units // 1000:,}" + f".{units % 1000:03}".rstrip("0").rstrip(".")
     return amount(units, resource)
