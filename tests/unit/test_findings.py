@@ -132,6 +132,15 @@ def test_an_apply_keeps_what_moorage_wrote(change):
     assert found(plan) == [("moved", "ann")]
 
 
+def test_a_quota_lowered_under_a_namespace_is_noted(change):
+    def notes(cpu):
+        limited = manifest("Fleet", "default", {"tenants": [{"namespaceSelector": {}, "quota": {"cpu": cpu}}]})
+        return as_data("plan", *change([FLEET, cluster("a"), placement("p", 4)], [limited]))["notes"]
+
+    assert notes(3) == ["The namespace default is over its quota in Fleet default (cpu 4 of 3). Nothing is evicted."]
+    assert notes(4) == []
+
+
 def test_a_small_change_is_not_taken_for_the_whole_fleet(change):
     flags = change([FLEET, cluster("a"), cluster("b")], [cluster("a", region="eu")])
     assert as_data("plan", *flags)["notes"] == []

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Mapping
 
 from moorage.families.answers import Note
 from moorage.families.fleet.amounts import spelt
-from moorage.families.fleet.members import account_of
 from moorage.families.fleet.models import ARRIVED, CLUSTERS, FLEETS, PLACEMENTS, Cluster, Placement
 from moorage.families.fleet.reconciler import FleetReconciler
 from moorage.families.fleet.registry import State, kept
@@ -77,16 +76,9 @@ def _over_capacity(reconciler: FleetReconciler) -> Iterator[Note]:
 
 
 def _over_quota(reconciler: FleetReconciler) -> Iterator[Note]:
-    registry = reconciler.registry
-    one_of_each = {(it.spec.fleet, it.key.namespace): it for it in reconciler.store.all(PLACEMENTS)}
-    for (fleet, namespace), placement in sorted(one_of_each.items()):
-        tenant = registry.tenant(namespace)
-        if not tenant or not (quota := registry.quota(placement, tenant)):
-            continue
-        for resource, limit in quota.limits:
-            if (used := reconciler.ledger.stored_load(account_of(quota.target, resource))) > limit:
-                who = f"The namespace {namespace} is over its quota in Fleet {fleet}"
-                yield Note("over quota", _over(who, resource, used, limit), namespace)
+    for fleet, namespace, resource, used, limit in reconciler.over_quota():
+        who = f"The namespace {namespace} is over its quota in Fleet {fleet}"
+        yield Note("over quota", _over(who, resource, used, limit), namespace)
 
 
 def _over(who: str, resource: str, used: int, limit: int) -> str:

@@ -314,7 +314,22 @@ class FleetReconciler(PlacingReconciler):
         return self._detector.later()
 
     def notes(self, before: Mapping[Key, Whereabouts]) -> Iterator[Note]:
-        return self._detector.notes()
+        yield from self._detector.notes()
+        for fleet, namespace, resource, used, limit in self.over_quota():
+            figures = f"{resource} {readable(used, resource)} of {readable(limit, resource)}"
+            text = f"The namespace {namespace} is over its quota in Fleet {fleet} ({figures}). Nothing is evicted."
+            yield Note("over quota", text, namespace, FLEETS.key("", fleet))
+
+    def over_quota(self) -> Iterator[tuple[str, str, str, int, int]]:
+        """The fleet, the namespace, the resource, what is taken of it, and its limit."""
+        one_of_each = {(it.spec.fleet, it.key.namespace): it for it in self.store.all(PLACEMENTS)}
+        for (fleet, namespace), placement in sorted(one_of_each.items()):
+            tenant = self.registry.tenant(namespace)
+            if not tenant or not (quota := self.registry.quota(placement, tenant)):
+                continue
+            for resource, limit in quota.limits:
+                if (used := self.ledger.stored_load(members.account_of(quota.target, resource))) > limit:
+                    yield fleet, namespace, resource, used, limit
 
     def loads_of(self, subject: Key) -> list[Load]:
         keys = self.registry.clusters[subject.name] if subject.kind is FLEETS else [subject]
