@@ -185,3 +185,8 @@ def adapter(model_type: Any) -> TypeAdapter[Any]:
 @cache
 def reader(model_type: Any) -> Callable[[Json], Any]:
     return adapter(model_type).validator.validate_python
+
+
+def by_name(key: Key) -> tuple[str, str, str]:
+    """A sort key: the kind, then the namespace, then the name."""
+    return key.kind.name, key.namespace, key.name

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from moorage.families.answers import Note
 from moorage.families.sizing import BadSize, Newcomer
 from moorage.kube.faults import listed
-from moorage.kube.objects import Key
+from moorage.kube.objects import Key, by_name
 from moorage.kube.words import counted
 from moorage.offline.errors import Unanswerable
 from moorage.offline.estate import Estate, Tick
@@ -211,7 +211,7 @@ def _largest(estate: Estate, total: Group) -> list[Large]:
             estate.family.whereabouts(key).targets,
             [Usage(name, held[name][key], limit) for name, limit in limits.items() if held[name][key]],
         )
-        for key in nlargest(_MOST_LARGEST, sorted(shares, key=lambda it: it[1:]), key=shares.__getitem__)
+        for key in nlargest(_MOST_LARGEST, sorted(shares, key=by_name), key=shares.__getitem__)
     ]
 
 

@@ -15,7 +15,7 @@ from moorage.families.wishes import UnknownName
 from moorage.kube import conditions
 from moorage.kube.conditions import SCHEDULED, Condition
 from moorage.kube.faults import listed
-from moorage.kube.objects import Key
+from moorage.kube.objects import Key, by_name
 from moorage.kube.plain import dig
 from moorage.kube.times import format_time
 from moorage.kube.writes import Outcome, Write
@@ -25,7 +25,7 @@ from moorage.offline import drains, notes
 from moorage.offline.drains import Progress
 from moorage.offline.forecast import Forecast
 from moorage.offline.judging import Judge, Judgement
-from moorage.offline.plan import Action, Decision, by_name, decide
+from moorage.offline.plan import Action, Decision, decide
 from moorage.offline.planned_moves import PlannedStep, steps_of
 from moorage.offline.refusals import Refusals
 from moorage.offline.suggestions import suggestion

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from moorage.families.findings import Finding, FindingType, invalid_policies, stored_findings, unserved
-from moorage.kube.objects import Key
+from moorage.kube.objects import Key, by_name
 from moorage.offline import drains
 from moorage.offline.forecast import Forecast
 
@@ -39,7 +39,7 @@ def of_the_unserved(forecast: Forecast) -> Iterator[Finding]:
 
 
 def in_order(found: Iterable[Finding]) -> list[Finding]:
-    return sorted(found, key=lambda it: (_RANKS[it.type], it.subject.kind.name, it.subject.namespace, it.subject.name))
+    return sorted(found, key=lambda it: (_RANKS[it.type], by_name(it.subject)))
 
 
 def compared(found: Iterable[Finding], present: Iterable[Finding]) -> list[Finding]:

@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from moorage.families.answers import Load, Note
-from moorage.kube.objects import Key
+from moorage.kube.objects import Key, by_name
 from moorage.offline import drains
 from moorage.offline.drains import Progress
 from moorage.offline.findings import Finding, FindingType, in_order, of_decisions, of_the_unserved
 from moorage.offline.forecast import Forecast
-from moorage.offline.plan import Action, all_loads, by_name, decide, policy_problems
+from moorage.offline.plan import Action, all_loads, decide, policy_problems
 from moorage.offline.refusals import Refusals
 
 _QUEUED = "there is room, and the operator has yet to decide"

@@ -13,7 +13,7 @@ from moorage.families.reconciler import Reconciler
 from moorage.kube import conditions
 from moorage.kube.conditions import READY, WRITE_REFUSED
 from moorage.kube.faults import listed
-from moorage.kube.objects import Key
+from moorage.kube.objects import Key, by_name
 from moorage.kube.plain import Json
 from moorage.kube.units import readable, respelt
 from moorage.moves.models import DRAINS
@@ -97,10 +97,6 @@ class Plan:
         about = self.displaced | {it.load.target for it in targets}
         found = [it for it in self.findings if it.subject.namespace in shown or it.subject in about]
         return replace(self, decisions=decisions, targets=targets, later=later, notes=kept, findings=found)
-
-
-def by_name(key: Key) -> tuple[str, str, str]:
-    return key.kind.name, key.namespace, key.name
 
 
 def make_plan(forecast: Forecast, without: Collection[Key] = (), new_drains: Collection[Json] = ()) -> Plan:

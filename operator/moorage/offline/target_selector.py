@@ -5,7 +5,7 @@ from typing import Any
 
 from moorage.kube.faults import listed
 from moorage.kube.labels import Requirement, is_label_key, is_label_value
-from moorage.kube.objects import Key, Kind
+from moorage.kube.objects import Key, Kind, by_name
 from moorage.offline.errors import Unanswerable
 from moorage.offline.snapshot import Snapshot
 
@@ -34,7 +34,7 @@ def selected(snapshot: Snapshot, kind: Kind[Any], selector: str, namespace: str 
                 f"--target-selector: no {kind.name} has {label}={unknown[0]}; the values are: {listed(values)}"
             )
     if found := [key for key, it in labels.items() if all(each.matches(it) for each in requirements)]:
-        return sorted(found, key=lambda key: (key.namespace, key.name))
+        return sorted(found, key=by_name)
     asked = dict.fromkeys(it.key for it in requirements)
     having = {",".join(f"{name}={it[name]}" for name in asked if name in it) for it in labels.values()} - {""}
     raise Unanswerable(f'--target-selector: no {kind.name} matches "{selector}"; there are: {listed(sorted(having))}')

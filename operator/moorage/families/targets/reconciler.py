@@ -29,7 +29,7 @@ from moorage.kube import conditions
 from moorage.kube.conditions import SCHEDULED, Condition
 from moorage.kube.faults import Fault
 from moorage.kube.index import Index
-from moorage.kube.objects import Key
+from moorage.kube.objects import Key, by_name
 from moorage.kube.plain import Json
 from moorage.kube.store import Store
 from moorage.kube.writes import Write, set_status
@@ -138,7 +138,7 @@ class TargetsReconciler(PlacingReconciler):
             self._revisit_owners(instance)
 
     def _rejudge(self, instances: list[Key]) -> None:
-        for key in sorted(instances, key=lambda it: (it.namespace, it.name)):
+        for key in sorted(instances, key=by_name):
             self.recount(key)
             if instance := self.store.at(INSTANCES, key):
                 self._revisit_owners(instance)
@@ -168,7 +168,7 @@ class TargetsReconciler(PlacingReconciler):
         candidates = {target: rule.name for rule in reversed(winners) for target in rule.targets}
         namesake = demand.key._replace(kind=INSTANCES)
         blocked = self.store.version(namesake) and self.holder_of(demand.key) is None
-        ordered = sorted(candidates.items(), key=lambda pair: _by_name(pair[0]))
+        ordered = sorted(candidates.items(), key=lambda pair: _name_first(pair[0]))
         return Ask(self.scope_of(demand.key), tuple(ordered), namesake if blocked else None)
 
     def particulars(self, demand: Deployment) -> str:
@@ -185,7 +185,7 @@ class TargetsReconciler(PlacingReconciler):
             blocker = Cause(0, "in the way", f"{ask.in_the_way} is in the way", f"delete {ask.in_the_way}")
         candidates = ask.candidates
         if blocker or not candidates:
-            candidates = tuple((key, "") for key in sorted(self._registry.configs[serving], key=_by_name))
+            candidates = tuple((key, "") for key in sorted(self._registry.configs[serving], key=_name_first))
         return Survey([self._registry.way(target, serving, rule) for target, rule in candidates], blocker)
 
     def rank(self, way: Way[Key], load: int, all_limited: bool) -> int:
@@ -242,7 +242,7 @@ class TargetsReconciler(PlacingReconciler):
         cause = Cause(0, "not a candidate", "the rules that apply do not name it")
         others = [
             Assessment(key, (cause,), self.ledger.load(key), self._registry.way(key, key.namespace, "").limit)
-            for key in sorted(self._registry.configs[self.scope_of(demand)], key=_by_name)
+            for key in sorted(self._registry.configs[self.scope_of(demand)], key=_name_first)
             if key not in judged
         ]
         return replace(verdict, assessments=verdict.assessments + others)
@@ -287,7 +287,7 @@ class TargetsReconciler(PlacingReconciler):
         config = self.store.at(CONFIGS, key)
         if config is None:
             return None
-        instances = sorted(self.ledger.holders(key), key=lambda it: (it.namespace, it.name))
+        instances = sorted(self.ledger.holders(key), key=by_name)
         fields = {
             "observedGeneration": config.metadata.generation,
             "instanceRefs": [reference(instance) for instance in instances] or None,
@@ -315,7 +315,7 @@ def _terms(config: Config) -> tuple[Any, ...]:
     return config.spec, config.deleting, config.metadata.labels, config.metadata.annotations
 
 
-def _by_name(key: Key) -> tuple[str, str]:
+def _name_first(key: Key) -> tuple[str, str]:
     return key.name, key.namespace
 
 

@@ -13,9 +13,8 @@ from moorage.engine.ledger import Account
 from moorage.engine.placer import Shortfall
 from moorage.families.movable import Tenancy
 from moorage.families.placing import PlacingReconciler
-from moorage.kube.objects import Key
+from moorage.kube.objects import Key, by_name
 from moorage.moves.departures import Party, party_of
-from moorage.offline.plan import by_name
 from moorage.offline.trial import Trial, going_elsewhere
 
 Vector = tuple[int, ...]

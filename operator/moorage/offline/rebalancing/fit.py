@@ -4,8 +4,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 
 from moorage.engine.claims import Claim
-from moorage.kube.objects import Key
-from moorage.offline.plan import by_name
+from moorage.kube.objects import Key, by_name
 from moorage.offline.rebalancing.attempt import Attempt
 from moorage.offline.rebalancing.board import Board, Copy, Target, Vector, Waiter
 from moorage.offline.rebalancing.search import search
