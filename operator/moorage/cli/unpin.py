@@ -37,7 +37,6 @@ def unpin(
 ) -> None:
     """Hand a target that a user wrote over to Moorage, so that the field can leave Git. Nothing moves."""
     from moorage.cli.question import Question
-    from moorage.families.placing import PlacingReconciler
     from moorage.kube.labels import LabelSelector
     from moorage.offline.pins import UNDECIDED, handover
     from moorage.offline.target_selector import parse_selector
@@ -66,12 +65,7 @@ def unpin(
             keys = sorted((it.key for it in found if all_namespaces or it.key.namespace == home), key=str)
             if not keys:
                 fail(f"no {min(it.name for it in kinds)} matches in {'any namespace' if all_namespaces else home}")
-        families = {
-            kind: it
-            for it in forecast.reconcilers.values()
-            if isinstance(it, PlacingReconciler)
-            for kind in (it.demand_kind, it.holder_kind)
-        }
+        families = {kind: it for it in forecast.placing_reconcilers for kind in (it.demand_kind, it.holder_kind)}
         work = {key: handover(families[key.kind], key) for key in keys}
         if not is_by_name:  # among many, one that has yet to be placed is no trouble
             work = {key: it for key, it in work.items() if it is not UNDECIDED}
@@ -81,13 +75,13 @@ def unpin(
 
 def _kinds_that_are_pinned(family: "Family") -> "list[Kind[Any]]":
     """Those whose decision is in a spec, and their demands."""
-    from moorage.families.placing import PlacingReconciler
+    from moorage.families.placing import PlacingReconciler, decision_fields
     from moorage.families.reconciler import Settings
     from moorage.kube.store import Store
 
     rules = family.reconciler(Store(), Settings())
     assert isinstance(rules, PlacingReconciler)
-    is_in_spec = rules.decision_spec(rules.target_kind.key("", ""))
+    is_in_spec = decision_fields(rules)
     return list(dict.fromkeys((rules.demand_kind, rules.holder_kind))) if is_in_spec else []
 
 

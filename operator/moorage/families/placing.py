@@ -36,6 +36,11 @@ def one_place_on(*targets: Key | None) -> Mapping[Key, int]:
     return {target: 1 for target in targets if target}
 
 
+def decision_fields(family: "PlacingReconciler") -> list[str]:
+    """The names of the fields in a holder's spec that name its target. Empty if the decision is in a status."""
+    return list(family.decision_spec(family.target_kind.key("", "")))
+
+
 class PlacingReconciler(Reconciler):
     noun: str
     """What messages call the targets."""

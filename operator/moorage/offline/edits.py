@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from moorage.families.placing import PlacingReconciler
+from moorage.families.placing import decision_fields
 from moorage.kube.objects import Key
 from moorage.kube.plain import Steps, dig, field_path
 from moorage.kube.writes import Write
@@ -17,8 +17,7 @@ class SpecEdits:
         self._bodies = forecast.cluster.bodies
         self._given = dict(self._bodies)
         self._edited: dict[Key, None] = {}
-        placing = (it for it in forecast.reconcilers.values() if isinstance(it, PlacingReconciler))
-        self._decision_fields = {name for it in placing for name in it.decision_spec(it.target_kind.key("", ""))}
+        self._decision_fields = {name for it in forecast.placing_reconcilers for name in decision_fields(it)}
         forecast.on_write.append(self._note)
 
     def in_words(self) -> dict[Key, str]:

@@ -139,8 +139,8 @@ def _conditions(forecast: Forecast, key: Key) -> list[Condition]:
 
 
 def _demand_behind(forecast: Forecast, subject: Key) -> Key:
-    for reconciler in forecast.reconcilers.values():
-        if isinstance(reconciler, PlacingReconciler) and subject.kind is reconciler.holder_kind:
+    for reconciler in forecast.placing_reconcilers:
+        if subject.kind is reconciler.holder_kind:
             holder = forecast.store.at(subject.kind, subject)
             demand = holder and reconciler.demand_of(holder)
             return demand.key if demand else subject

@@ -87,6 +87,10 @@ class Forecast:
                 if acknowledge_moves and isinstance(reconciler, PlacingReconciler):
                     self._acknowledge(reconciler, [it.key for it in self.store.all(reconciler.holder_kind)])
 
+    @property
+    def placing_reconcilers(self) -> list[PlacingReconciler]:
+        return [it for it in self.reconcilers.values() if isinstance(it, PlacingReconciler)]
+
     def placing(self, target_kind: Kind[Any]) -> PlacingReconciler | None:
         """The reconciler that places demands on such targets, and can move them."""
         found = next((it for family, it in self.reconcilers.items() if family.target is target_kind), None)

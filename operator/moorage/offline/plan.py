@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from moorage.families.answers import NOWHERE, Later, Load, Note, Whereabouts
 from moorage.families.findings import Finding, FindingType, policy_kinds, trouble_of
-from moorage.families.placing import PlacingReconciler
+from moorage.families.placing import decision_fields
 from moorage.families.reconciler import Reconciler
 from moorage.kube import conditions
 from moorage.kube.conditions import READY, WRITE_REFUSED
@@ -187,8 +187,7 @@ def _left_behind(forecast: Forecast, without: Iterable[Key]) -> Iterator[Note]:
 
 def _decisions_of_others(forecast: Forecast) -> Iterator[Note]:
     """The files may well be applied by the manager that applied them before, which would remove these."""
-    placing = (it for it in forecast.reconcilers.values() if isinstance(it, PlacingReconciler))
-    fields = {(it.holder_kind, name) for it in placing for name in it.decision_spec(it.target_kind.key("", ""))}
+    fields = {(it.holder_kind, name) for it in forecast.placing_reconcilers for name in decision_fields(it)}
     owned: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
     for key, manager, name in forecast.snapshot.omitted:
         if (key.kind, name) in fields:
@@ -200,7 +199,7 @@ def _decisions_of_others(forecast: Forecast) -> Iterator[Note]:
 
 
 def _residents(forecast: Forecast, targets: Iterable[Key]) -> Iterator[Key]:
-    placing = {it.target_kind: it for it in forecast.reconcilers.values() if isinstance(it, PlacingReconciler)}
+    placing = {it.target_kind: it for it in forecast.placing_reconcilers}
     for target in targets:
         if family := placing.get(target.kind):
             for key in family.ledger.holders(target):

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 
 from moorage.families.answers import NOWHERE, Whereabouts
 from moorage.families.findings import Finding, FindingType
-from moorage.families.placing import PlacingReconciler
+from moorage.families.placing import PlacingReconciler, decision_fields
 from moorage.kube.objects import Key
 from moorage.kube.writes import Write
 from moorage.moves.models import DRAINS, PLANS
@@ -17,8 +17,7 @@ class Relocations:
 
     def __init__(self, forecast: Forecast, was: Mapping[Key, Whereabouts]) -> None:
         self._store = forecast.store
-        placing = (it for it in forecast.reconcilers.values() if isinstance(it, PlacingReconciler))
-        self._families = {it.holder_kind: it for it in placing}
+        self._families = {it.holder_kind: it for it in forecast.placing_reconcilers}
         self._overwritten = [
             (family, key, before, now)
             for family in self._families.values()
@@ -39,7 +38,7 @@ class Relocations:
             after = family.whereabouts(key).targets
             if not set(before) <= set(after) and self._store.version(key):
                 holder = family.holder_of(key)
-                field = next(iter(family.decision_spec(family.target_kind.key("", ""))), "")
+                field = next(iter(decision_fields(family)), "")
                 what = f"its spec.{field}" if family.holder_kind is key.kind else f"its {family.holder_kind.name}"
                 outcome = f"go from {', '.join(before)} to {', '.join(after)}" if after else f"lose {', '.join(before)}"
                 message = f"the change {'rewrites' if applied else 'removes'} {what}, so it would {outcome}"
@@ -61,6 +60,6 @@ class Relocations:
 
     def _drain_of(self, family: PlacingReconciler, source: Key) -> str:
         closure = family.placer.closure(source)
-        drain = self._store.get(DRAINS, "", closure[1]) if closure else None
+        drain = self._store.get(DRAINS, "", closure.by) if closure else None
         # Off an open target, only a follower moves without being listed.
         return "a MovePlan" if drain is None else "a failover" if drain.is_failover else "a Drain"

@@ -23,8 +23,7 @@ def propose_move(
     forecast.apply()
     # Moves that are in flight stay so, as this one would start beside them.
     forecast.run(acknowledge_moves=False)
-    family = next(it for it in forecast.reconcilers.values() if getattr(it, "demand_kind", None) is demand.kind)
-    assert isinstance(family, PlacingReconciler)
+    family = next(it for it in forecast.placing_reconcilers if it.demand_kind is demand.kind)
     holder = family.movable.holder_key(demand)
     tenancy = family.movable.tenancy(holder) if holder else None
     if tenancy is None or not tenancy.targets:
