@@ -11,6 +11,7 @@ from moorage.families.sizing import BadSize, Newcomer
 from moorage.kube.faults import listed
 from moorage.kube.objects import Key, by_name
 from moorage.kube.words import counted
+from moorage.offline.decisions import Action
 from moorage.offline.errors import Unanswerable
 from moorage.offline.estate import Estate, Tick
 from moorage.offline.findings import Finding, FindingType
@@ -18,7 +19,7 @@ from moorage.offline.forecast import Forecast
 from moorage.offline.headroom import Headroom, headroom
 from moorage.offline.losses import Loss, losses
 from moorage.offline.overview import Waiting
-from moorage.offline.plan import Action, Plan, make_plan
+from moorage.offline.plan import Plan, make_plan
 
 EACH_TARGET = "target"
 _MOST_LARGEST = 10

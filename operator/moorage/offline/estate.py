@@ -11,7 +11,7 @@ from moorage.kube.faults import listed
 from moorage.kube.objects import Key
 from moorage.offline.errors import Unanswerable
 from moorage.offline.forecast import Forecast
-from moorage.offline.plan import all_loads
+from moorage.offline.loads import all_loads
 
 UNLABELLED, EMPTY = "<none>", "<empty>"
 

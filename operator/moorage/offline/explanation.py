@@ -22,10 +22,10 @@ from moorage.kube.writes import Outcome, Write
 from moorage.moves.departures import Obstacle
 from moorage.moves.models import DRAINS, PLANS
 from moorage.offline import drains, notes
+from moorage.offline.decisions import Action, Decision, decide
 from moorage.offline.drains import Progress
 from moorage.offline.forecast import Forecast
 from moorage.offline.judging import Judge, Judgement
-from moorage.offline.plan import Action, Decision, decide
 from moorage.offline.planned_moves import PlannedStep, steps_of
 from moorage.offline.refusals import Refusals
 from moorage.offline.suggestions import suggestion

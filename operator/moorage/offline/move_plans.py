@@ -13,7 +13,7 @@ from moorage.kube.writes import Write
 from moorage.moves.models import PLANS
 from moorage.offline.findings import Finding
 from moorage.offline.forecast import Forecast
-from moorage.offline.plan import Shift, all_loads
+from moorage.offline.loads import Shift, all_loads
 
 PINS_IN_GIT = Note("pins", "If a pinned demand's target is in Git, the next sync moves it back. See moorage unpin.")
 _MOVES_AT_ONCE = 200

@@ -7,10 +7,12 @@ from typing import NamedTuple
 from moorage.families.answers import Load, Note
 from moorage.kube.objects import Key, by_name
 from moorage.offline import drains
+from moorage.offline.decisions import Action, decide
 from moorage.offline.drains import Progress
 from moorage.offline.findings import Finding, FindingType, in_order, of_decisions, of_the_unserved
 from moorage.offline.forecast import Forecast
-from moorage.offline.plan import Action, all_loads, decide, policy_problems
+from moorage.offline.loads import all_loads
+from moorage.offline.plan import policy_problems
 from moorage.offline.refusals import Refusals
 
 _QUEUED = "there is room, and the operator has yet to decide"

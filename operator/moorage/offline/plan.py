@@ -3,65 +3,30 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from enum import StrEnum
-from typing import Any, NamedTuple
+from typing import Any
 
-from moorage.families.answers import NOWHERE, Later, Load, Note, Whereabouts
-from moorage.families.findings import Finding, FindingType, policy_kinds, trouble_of
+from moorage.families.answers import NOWHERE, Later, Note
+from moorage.families.findings import Finding, FindingType, policy_kinds
 from moorage.families.placing import decision_fields
-from moorage.families.reconciler import Reconciler
 from moorage.kube import conditions
 from moorage.kube.conditions import READY, WRITE_REFUSED
 from moorage.kube.faults import listed
 from moorage.kube.objects import Key, by_name
 from moorage.kube.plain import Json
-from moorage.kube.units import readable, respelt
+from moorage.kube.units import readable
 from moorage.moves.models import DRAINS
 from moorage.offline import drains, notes
+from moorage.offline.decisions import Action, Decision, decide
 from moorage.offline.edits import SpecEdits
 from moorage.offline.errors import Unanswerable
 from moorage.offline.findings import compared, findings, in_order
 from moorage.offline.forecast import Forecast
+from moorage.offline.loads import Shift, all_loads, shifts_between
 from moorage.offline.refusals import Refusals
 from moorage.offline.relocations import Relocations
 
 _PROBLEMS_OF_MOVES = {READY: ("TargetNotFound", "TooLarge")}
 """As `OfflineHooks.problems`, for Drains and exports."""
-
-
-class Action(StrEnum):
-    PLACE = "place"
-    MOVE = "move"
-    UPDATE = "update"
-    WAIT = "wait"
-    INVALID = "invalid"
-
-
-class Decision(NamedTuple):
-    subject: Key
-    action: Action
-    before: Whereabouts
-    after: Whereabouts
-    message: str
-    edits: str = ""
-    """What is written to its spec besides the target."""
-
-
-class Shift(NamedTuple):
-    before: int
-    load: Load
-    earlier: Load | None = None
-    """The load before the change, where that is known."""
-    is_added: bool = False
-    """Whether the change brings the target."""
-
-    @property
-    def load_before(self) -> Load:
-        return self.earlier or self.load._replace(used=self.before)
-
-    @property
-    def has_changed(self) -> bool:
-        return self.is_added or self.load_before != self.load
 
 
 @dataclass(frozen=True)
@@ -115,7 +80,7 @@ def make_plan(forecast: Forecast, without: Collection[Key] = (), new_drains: Col
     on_outcome = [it for reconciler in forecast.reconcilers.values() for it in reconciler.notes(was)]
 
     edits = spec_edits.in_words()
-    shifts = list(_shifts(loads, all_loads(forecast)))
+    shifts = list(shifts_between(loads, all_loads(forecast)))
     found = _with_former_limits(in_order([*findings(forecast), *relocations.findings()]), shifts)
     obstacles = {it.subject: it.message for it in found if it.type is FindingType.BLOCKED}
     decisions = list(_about_policies(forecast, found, edits))
@@ -147,17 +112,6 @@ def make_plan(forecast: Forecast, without: Collection[Key] = (), new_drains: Col
         frozenset(displaced),
         found,
     )
-
-
-def _shifts(before: Mapping[tuple[Key, str], Load], after: Iterable[Load]) -> Iterator[Shift]:
-    existing = {target for target, _ in before}
-    for load in after:
-        if load.target in existing:
-            # A target has none of a resource that it does not list.
-            earlier = before.get((load.target, load.resource)) or load._replace(used=0, limit=0)
-            yield Shift(earlier.used, load, earlier)
-        else:
-            yield Shift(0, load, is_added=True)
 
 
 def _with_former_limits(found: list[Finding], shifts: Iterable[Shift]) -> list[Finding]:
@@ -208,38 +162,6 @@ def _residents(forecast: Forecast, targets: Iterable[Key]) -> Iterator[Key]:
                 yield demand.key if demand else key
 
 
-def all_loads(forecast: Forecast) -> Iterator[Load]:
-    for reconciler in forecast.reconcilers.values():
-        # Shorter names first is the order of numbered ones.
-        yield from sorted(drains.worded(forecast, reconciler.loads()), key=lambda it: _numbered(it.target))
-
-
-def decide(
-    reconciler: Reconciler, key: Key, before: Whereabouts, edits: str = "", obstacle: str = "", refusal: str = ""
-) -> Decision | None:
-    """What the forecast has done with a demand, or None if it is unchanged and has no problem."""
-    after, scheduled = reconciler.whereabouts(key), reconciler.scheduled(key)
-    message = scheduled.message if scheduled else ""
-    if refusal and not (scheduled and (scheduled.status == "True" or scheduled.reason == "Invalid")):
-        return Decision(key, Action.WAIT, before, after, refusal)
-    if trouble := trouble_of(reconciler, key):
-        action = Action.INVALID if trouble.type is FindingType.INVALID else Action.WAIT
-        return Decision(key, action, before, after, trouble.message)
-    if obstacle:
-        return Decision(key, Action.WAIT, before, after, obstacle)
-    if before == after:
-        return Decision(key, Action.UPDATE, before, after, edits) if edits else None
-    if before.targets and after.targets and before.size != after.size:
-        edits = ", ".join(filter(None, (*_resized(before.size or {}, after.size or {}), edits)))
-    if edits:
-        message += f"; {edits}"
-    if not before.targets:
-        return Decision(key, Action.PLACE, before, after, message, edits)
-    old, new = before.amounts or dict.fromkeys(before.targets, 1), after.amounts or dict.fromkeys(after.targets, 1)
-    moved = _loses(old, new) and _loses(new, old)
-    return Decision(key, Action.MOVE if moved else Action.UPDATE, before, after, message, edits)
-
-
 def policy_problems(forecast: Forecast) -> Iterator[Note]:
     for key, status in _policies(forecast):
         owners = (family for family in forecast.reconcilers if key.kind in (*family.kinds, *family.optional_kinds))
@@ -272,19 +194,3 @@ def _require_targets(forecast: Forecast, new_drains: Iterable[Json]) -> None:
         is_used = any(reconciler.ledger.holders(target) for reconciler in forecast.reconcilers.values())
         if not is_used and not forecast.store.version(target):
             raise Unanswerable(f"there is no {target}, and nothing is placed on it; check the name and -n")
-
-
-def _resized(old: Mapping[str, str], new: Mapping[str, str]) -> Iterator[str]:
-    for name in sorted({*old, *new}):
-        if old.get(name) != new.get(name):
-            yield f"{name} {respelt(old.get(name, '0'), name)} -> {respelt(new.get(name, '0'), name)}"
-
-
-def _loses(old: Mapping[str, int | str], new: Mapping[str, int | str]) -> bool:
-    """Whether some target has fewer of the demand than before. An offer's quantities are on no target."""
-    return any(isinstance(count, int) and count > int(new.get(target, 0)) for target, count in old.items())
-
-
-def _numbered(key: Key) -> tuple[Any, ...]:
-    stem = key.name.rstrip("0123456789")
-    return key.namespace, stem, len(key.name), key.name

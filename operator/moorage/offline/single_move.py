@@ -8,8 +8,8 @@ from moorage.moves.departures import Party, party_of
 from moorage.offline.errors import Unanswerable
 from moorage.offline.findings import compared, findings
 from moorage.offline.forecast import Forecast
+from moorage.offline.loads import all_loads
 from moorage.offline.move_plans import PINS_IN_GIT, Proposal, ProposedMove, Rehearsal, shifts_since
-from moorage.offline.plan import all_loads
 from moorage.offline.trial import Trial, going_elsewhere
 
 

@@ -15,10 +15,12 @@ from moorage.families.findings import Finding
 from moorage.kube.objects import Key
 from moorage.kube.plain import Json
 from moorage.kube.times import format_time
+from moorage.offline.decisions import Decision
 from moorage.offline.drains import Progress
+from moorage.offline.loads import Shift
 from moorage.offline.notes import as_lines
 from moorage.offline.overview import Overview
-from moorage.offline.plan import Decision, Plan, Shift
+from moorage.offline.plan import Plan
 
 # JSON lets these controls stand unescaped, and some terminals act on them.
 _CONTROLS = re.compile(rb"\x7f|\xc2[\x80-\x9f]|\xe2\x80[\xa8-\xae]|\xe2\x81[\xa6-\xa9]")

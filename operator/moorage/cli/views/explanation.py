@@ -11,8 +11,8 @@ from moorage.engine.verdict import Assessment, Verdict, difficulty
 from moorage.families.answers import Load
 from moorage.kube.objects import Key
 from moorage.moves.models import DRAINS
+from moorage.offline.decisions import Action
 from moorage.offline.explanation import Event, Explanation
-from moorage.offline.plan import Action
 from moorage.offline.planned_moves import PlannedStep
 
 _MOST_FIXES = 5

@@ -11,7 +11,8 @@ from moorage.families.answers import Later
 from moorage.families.findings import Finding, FindingType
 from moorage.kube.objects import Key
 from moorage.kube.times import format_time
-from moorage.offline.plan import Action, Decision, Plan
+from moorage.offline.decisions import Action, Decision
+from moorage.offline.plan import Plan
 
 _SECTIONS = {Action.MOVE: "cyan", Action.PLACE: "green", Action.UPDATE: "cyan"}
 """Those that wait or are invalid are among the findings."""

@@ -11,8 +11,10 @@ from moorage.cli.views.words import skipped_kinds, target_name, usage
 from moorage.families.findings import Finding, FindingType
 from moorage.kube.objects import Key
 from moorage.kube.times import format_time
+from moorage.offline.decisions import Action, Decision
+from moorage.offline.loads import Shift
 from moorage.offline.notes import as_lines
-from moorage.offline.plan import Action, Decision, Plan, Shift
+from moorage.offline.plan import Plan
 
 _MOST_NAMES = 5
 

@@ -8,7 +8,7 @@ from moorage.cli.views.screen import Row, Screen, text
 from moorage.cli.views.words import amount, target_name, usage
 from moorage.families.answers import Load
 from moorage.kube.objects import Key
-from moorage.offline.plan import Shift
+from moorage.offline.loads import Shift
 
 T = TypeVar("T", Load, Shift)
 

@@ -8,8 +8,8 @@ from moorage.families.placing import PlacingReconciler
 from moorage.kube.objects import Key
 from moorage.offline.findings import Finding, findings
 from moorage.offline.forecast import Forecast
+from moorage.offline.loads import all_loads
 from moorage.offline.move_plans import PINS_IN_GIT, Proposal, ProposedMove, Rehearsal, shifts_since
-from moorage.offline.plan import all_loads
 from moorage.offline.rebalancing.board import Board, Bounds, Step
 
 
