@@ -7,10 +7,11 @@ import pytest
 import yaml
 
 from moorage.kube.plain import dig
+from moorage.offline.applying import Applier
 from moorage.offline.kinds import identify
 from moorage.offline.manifests import Reader
 from moorage.offline.server_side import LAST_APPLIED
-from moorage.offline.snapshot import Applier, Snapshot
+from moorage.offline.snapshot import Snapshot
 from tests.support import fleet
 from tests.support.client import condition, manifest
 from tests.support.commands import saved, typed

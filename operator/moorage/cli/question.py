@@ -18,13 +18,14 @@ from moorage.families.reconciler import Settings
 from moorage.kube.builtin import NAMESPACES
 from moorage.kube.objects import Key, Kind
 from moorage.offline import base, notes
+from moorage.offline.applying import Applier, refuse
 from moorage.offline.files import STANDARD_INPUT
 from moorage.offline.forecast import Forecast
 from moorage.offline.manifests import Reader
 from moorage.offline.plan import make_plan
 from moorage.offline.references import Reference
 from moorage.offline.shapes import is_namespace_name, is_object_name
-from moorage.offline.snapshot import Applier, Snapshot, refuse
+from moorage.offline.snapshot import Snapshot
 
 if TYPE_CHECKING:
     from moorage.runtime.api import Api, Credentials
