@@ -16,6 +16,7 @@ from moorage.offline.errors import Unanswerable
 from moorage.offline.estate import Estate, Tick
 from moorage.offline.findings import Finding, FindingType
 from moorage.offline.forecast import Forecast
+from moorage.offline.grouping import grouped
 from moorage.offline.headroom import Headroom, headroom
 from moorage.offline.losses import Loss, losses
 from moorage.offline.overview import Waiting
@@ -188,12 +189,12 @@ def _is_fault(estate: Estate, finding: Finding) -> bool:
 
 
 def _waiting(estate: Estate, plan: Plan) -> list[Waiting]:
-    by_cause: defaultdict[str, list[Key]] = defaultdict(list)
+    causes: list[tuple[str, Key]] = []
     for it in plan.decisions:
         is_ours = it.subject.kind is estate.family.demand_kind and estate.has(it.subject)
         if is_ours and it.action in (Action.WAIT, Action.INVALID):
-            by_cause[("invalid: " if it.action is Action.INVALID else "") + it.message].append(it.subject)
-    return sorted((Waiting(*pair) for pair in by_cause.items()), key=lambda it: -len(it.demands))
+            causes.append((("invalid: " if it.action is Action.INVALID else "") + it.message, it.subject))
+    return [Waiting(*group) for group in grouped(causes)]
 
 
 def _largest(estate: Estate, total: Group) -> list[Large]:

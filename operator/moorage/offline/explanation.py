@@ -1,6 +1,5 @@
 """Why a demand is where it is, or waits, and what is on a target."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
@@ -25,6 +24,7 @@ from moorage.offline import drains, notes
 from moorage.offline.decisions import Action, Decision, decide
 from moorage.offline.drains import Progress
 from moorage.offline.forecast import Forecast
+from moorage.offline.grouping import grouped
 from moorage.offline.judging import Judge, Judgement
 from moorage.offline.planned_moves import PlannedStep, steps_of
 from moorage.offline.refusals import Refusals
@@ -268,12 +268,12 @@ def _of_target(forecast: Forecast, subject: Key, refusals: Refusals) -> Explanat
     result.drains = [it for it in drains.stored_drains(forecast) if it.target in targets]
     forecast.run(acknowledge_moves=False, refusal=refusals.outcome)
     result.blocked = [obstacle for target, obstacle in drains.blocked(forecast) if target in targets]
-    by_cause: defaultdict[str, list[Key]] = defaultdict(list)
+    causes: list[tuple[str, Key]] = []
     for family, reconciler in forecast.reconcilers.items():
         for demand in sorted(family.offline.demands_of(reconciler, subject), key=by_name):
             if trouble := trouble_of(reconciler, demand):
-                by_cause[trouble.message].append(demand)
-    result.waiting = sorted(by_cause.items(), key=lambda group: -len(group[1]))
+                causes.append((trouble.message, demand))
+    result.waiting = grouped(causes)
     after = [load for reconciler in forecast.reconcilers.values() for load in reconciler.loads_of(shown)]
     if [load.used for load in after] != [load.used for load, _ in result.loads]:
         result.remarks.append("This is what is stored. moorage plan shows what the operator has yet to change.")

@@ -1,6 +1,5 @@
 """What `status` shows: the stored loads, what has no place and why, and the Drains."""
 
-from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -11,6 +10,7 @@ from moorage.offline.decisions import Action, decide
 from moorage.offline.drains import Progress
 from moorage.offline.findings import Finding, FindingType, in_order, of_decisions, of_the_unserved
 from moorage.offline.forecast import Forecast
+from moorage.offline.grouping import grouped
 from moorage.offline.loads import all_loads
 from moorage.offline.plan import policy_problems
 from moorage.offline.refusals import Refusals
@@ -46,7 +46,7 @@ def overview(forecast: Forecast, namespace: str | None) -> Overview:
 
     found += of_the_unserved(forecast)
     unserved = {it.subject for it in found if it.type in (FindingType.WAITING, FindingType.INVALID)}
-    by_cause: defaultdict[str, list[Key]] = defaultdict(list)
+    causes: list[tuple[str, Key]] = []
     placed = 0
     for reconciler in forecast.reconcilers.values():
         for key in sorted(filter(is_shown, reconciler.demands()), key=by_name):
@@ -54,14 +54,14 @@ def overview(forecast: Forecast, namespace: str | None) -> Overview:
             if decision is None or decision.action in (Action.MOVE, Action.UPDATE):
                 placed += bool(stored[key].targets)
             elif decision.action is Action.PLACE:
-                by_cause[_QUEUED].append(key)
+                causes.append((_QUEUED, key))
             else:
                 # Without the demand's own name, those that are refused for one cause form one group.
                 cause = decision.message.replace(f"{key} could not", "it could not", 1)
-                by_cause[("invalid: " if decision.action is Action.INVALID else "") + cause].append(key)
+                causes.append((("invalid: " if decision.action is Action.INVALID else "") + cause, key))
                 if key in refusals.of_demands and key not in unserved:
                     found.append(Finding(FindingType.WAITING, key, cause))
-    waiting = sorted((Waiting(*pair) for pair in by_cause.items()), key=lambda it: -len(it.demands))
+    waiting = [Waiting(*group) for group in grouped(causes)]
     told = {key for group in waiting for key in group.demands if key in refusals.of_demands}
     refused = [note for key, note in refusals.notes() if is_shown(key) and key not in told]
     notes = [*refused, *forecast.notes(), *policy_problems(forecast)]

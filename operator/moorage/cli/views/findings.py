@@ -1,11 +1,12 @@
 """Findings, for people."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from moorage.cli.views.screen import Screen
 from moorage.families.findings import Finding, FindingType
 from moorage.kube.objects import Key
+from moorage.offline.grouping import grouped
 
 Group = tuple[str, list[Key]]
 """A message, and the objects that have it."""
@@ -32,11 +33,7 @@ def show_groups(screen: Screen, groups: Sequence[Group], *, keep: int = 0) -> No
 
 
 def by_message(findings: Iterable[Finding]) -> list[Group]:
-    """The largest group first."""
-    groups: defaultdict[str, list[Key]] = defaultdict(list)
-    for finding in findings:
-        groups[finding.message].append(finding.subject)
-    return sorted(groups.items(), key=lambda group: -len(group[1]))
+    return grouped((it.message, it.subject) for it in findings)
 
 
 def tally(findings: Iterable[Finding]) -> list[str]:

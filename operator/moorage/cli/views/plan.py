@@ -1,6 +1,6 @@
 """A plan, for people. The summary comes last, where the eye lands."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Sequence
 
 from moorage.cli.views.findings import named_by, show_findings, show_groups, tally
@@ -9,9 +9,9 @@ from moorage.cli.views.targets import show_shifts
 from moorage.cli.views.words import skipped_kinds, where
 from moorage.families.answers import Later
 from moorage.families.findings import Finding, FindingType
-from moorage.kube.objects import Key
 from moorage.kube.times import format_time
 from moorage.offline.decisions import Action, Decision
+from moorage.offline.grouping import grouped
 from moorage.offline.plan import Plan
 
 _SECTIONS = {Action.MOVE: "cyan", Action.PLACE: "green", Action.UPDATE: "cyan"}
@@ -24,7 +24,7 @@ def show_plan(screen: Screen, plan: Plan, skipped: Counter[str]) -> None:
         if decisions := [it for it in plan.decisions if it.action is action]:
             screen.heading(f"To {action}", f"bold {colour}")
             if action is Action.MOVE and screen.would_fold(decisions):
-                _show_routes(screen, decisions)
+                show_groups(screen, grouped((change(it), it.subject) for it in decisions))
             else:
                 screen.table(decisions, lambda it: (str(it.subject), change(it)))
     show_shifts(screen, plan.targets, named_by(plan.findings))
@@ -43,13 +43,6 @@ def _besides_moves(plan: Plan) -> list[Finding]:
     """The findings, but for the moves that the decisions show."""
     moves = {it.subject for it in plan.decisions if it.action is Action.MOVE}
     return [it for it in plan.findings if it.type is not FindingType.MOVED or it.subject not in moves]
-
-
-def _show_routes(screen: Screen, moves: Sequence[Decision]) -> None:
-    routes: defaultdict[str, list[Key]] = defaultdict(list)
-    for move in moves:
-        routes[change(move)].append(move.subject)
-    show_groups(screen, sorted(routes.items(), key=lambda group: -len(group[1])))
 
 
 def show_later(screen: Screen, later: Sequence[Later]) -> None:
