@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Sequence
 
 from moorage.cli.failing import fail, tell
-from moorage.cli.views.findings import tally
+from moorage.cli.views.findings import count_by_type
 from moorage.families.findings import Finding, FindingType
 
 
@@ -23,4 +23,4 @@ def tell_of(failed: Sequence[Finding]) -> None:
     """A log's last line says why the step failed, even if the results went to a file."""
     if failed:
         first, which = failed[0], "new findings" if failed[0].is_new else "findings"
-        tell(f"Failed on {which}: {', '.join(tally(failed))}. {first.subject}: {first.message}")
+        tell(f"Failed on {which}: {', '.join(count_by_type(failed))}. {first.subject}: {first.message}")

@@ -36,7 +36,7 @@ def by_message(findings: Iterable[Finding]) -> list[Group]:
     return grouped((it.message, it.subject) for it in findings)
 
 
-def tally(findings: Iterable[Finding]) -> list[str]:
+def count_by_type(findings: Iterable[Finding]) -> list[str]:
     """Such as `1 over-limit` and `16 misplaced`."""
     counts = Counter(it.type for it in findings)
     return [f"{counts[type_]:,} {type_}" for type_ in FindingType if counts[type_]]

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Sequence
 
-from moorage.cli.views.findings import named_by, show_findings, show_groups, tally
+from moorage.cli.views.findings import count_by_type, named_by, show_findings, show_groups
 from moorage.cli.views.screen import Row, Screen, text
 from moorage.cli.views.targets import amounts, fullest, is_sized, lines_of, share
 from moorage.cli.views.words import skipped_kinds, target_name, usage
@@ -33,7 +33,7 @@ def show_overview(screen: Screen, overview: Overview, skipped: Counter[str]) -> 
     others = (it for it in overview.findings if it.subject not in waiting or it.type not in _COUNTED_AS_WAITING)
     targets = counted(len({load.target for load in overview.loads}), "target")
     drains = [counted(len(overview.drains), "Drain")] if overview.drains else []
-    parts = targets, f"{overview.placed:,} placed", f"{len(waiting):,} waiting", *tally(others), *drains
+    parts = targets, f"{overview.placed:,} placed", f"{len(waiting):,} waiting", *count_by_type(others), *drains
     screen.heading(f"{', '.join(parts)}.")
 
 

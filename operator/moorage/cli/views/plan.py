@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from moorage.cli.views.findings import named_by, show_findings, show_groups, tally
+from moorage.cli.views.findings import count_by_type, named_by, show_findings, show_groups
 from moorage.cli.views.screen import Screen
 from moorage.cli.views.targets import show_shifts
 from moorage.cli.views.words import skipped_kinds, where
@@ -36,7 +36,7 @@ def show_plan(screen: Screen, plan: Plan, skipped: Counter[str]) -> None:
 def summary(plan: Plan) -> str:
     counts = Counter(it.action for it in plan.decisions)
     actions = [f"{counts[it]:,} to {it}" for it in Action if it in _SECTIONS and counts[it]]
-    return f"Plan: {', '.join([*actions, *tally(_besides_moves(plan))]) or 'no changes'}."
+    return f"Plan: {', '.join([*actions, *count_by_type(_besides_moves(plan))]) or 'no changes'}."
 
 
 def _besides_moves(plan: Plan) -> list[Finding]:

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from moorage.cli.views.findings import by_message, tally
+from moorage.cli.views.findings import by_message, count_by_type
 from moorage.cli.views.markdown import Comment, code
 from moorage.cli.views.plan import change, summary
 from moorage.cli.views.targets import amounts, is_sized, lines_of
@@ -25,7 +25,7 @@ def plan_comment(plan: Plan, skipped: Counter[str], *, has_failed: bool | None) 
     fresh = [it for it in plan.findings if it.is_new is not False]
     new = "new " if plan.is_compared else ""
     outcome = "" if has_failed is None else " failed" if has_failed else " passed"
-    found = f"{new}findings: {', '.join(tally(fresh))}" if fresh else f"no {new}findings"
+    found = f"{new}findings: {', '.join(count_by_type(fresh))}" if fresh else f"no {new}findings"
     comment.heading(f"Moorage plan{outcome}, with {found}")
     comment.paragraph(summary(plan))
     add_findings(comment, f"{new}findings".capitalize(), fresh, folded=False)

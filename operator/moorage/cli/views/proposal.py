@@ -3,7 +3,7 @@
 from collections import Counter
 
 from moorage.cli.views.data import of_findings, of_shifts
-from moorage.cli.views.findings import named_by, show_findings, tally
+from moorage.cli.views.findings import count_by_type, named_by, show_findings
 from moorage.cli.views.screen import Row, Screen, text
 from moorage.cli.views.targets import show_shifts
 from moorage.cli.views.words import skipped_kinds
@@ -21,7 +21,7 @@ def show_proposal(screen: Screen, proposal: Proposal, skipped: Counter[str]) -> 
     show_findings(screen, proposal.findings)
     screen.section("Not achieved", proposal.unmet)
     screen.notes(proposal.notes, last=skipped_kinds(skipped))
-    left = f" Afterwards: {', '.join(tally(proposal.findings))}." if proposal.findings else ""
+    left = f" Afterwards: {', '.join(count_by_type(proposal.findings))}." if proposal.findings else ""
     screen.heading(f"Proposed: {counted(len(proposal.moves), 'move') if proposal.moves else 'no moves'}.{left}")
 
 
