@@ -11,7 +11,7 @@ from moorage.cli.failing import INTERRUPTED, TROUBLE, expecting_errors, tell
 def drain(
     subject: options.Subject,
     keep: Annotated[
-        int, typer.Option(min=0, max=moving.INT32, metavar="N", help="Let this many stay, to rebalance.")
+        int, typer.Option(min=0, max=options.INT32, metavar="N", help="Let this many stay, to rebalance.")
     ] = 0,
     max_in_flight: moving.MaxInFlight = 1,
     include_pinned: Annotated[

@@ -1,24 +1,26 @@
-"""What `move` and `rebalance` share: the flags for a MovePlan's settings, and creating and following one."""
+"""What the commands that move share: the flags for how to move, and creating and following a MovePlan."""
 
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from moorage.cli import options
 from moorage.cli.failing import INTERRUPTED, TROUBLE, tell
 
 if TYPE_CHECKING:
     from moorage.cli.question import Question
 
-INT32 = 2**31 - 1
 _MOST_SKIPS_SHOWN = 20
 
 MaxInFlight = Annotated[
-    int, typer.Option(min=1, max=INT32, metavar="N", help="The most moves that may be unfinished at once.")
+    int, typer.Option(min=1, max=options.INT32, metavar="N", help="The most moves that may be unfinished at once.")
 ]
 IncludePinned = Annotated[bool, typer.Option("--include-pinned", help="Also move what is pinned.")]
 SettleSeconds = Annotated[
     int | None,
-    typer.Option(min=0, max=INT32, metavar="N", help="Finish a move after this long without an acknowledgement."),
+    typer.Option(
+        min=0, max=options.INT32, metavar="N", help="Finish a move after this long without an acknowledgement."
+    ),
 ]
 Paused = Annotated[bool, typer.Option("--paused", help="Create the MovePlan, but start no move yet.")]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")]

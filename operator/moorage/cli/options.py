@@ -82,6 +82,8 @@ LandscaperNamespace = Annotated[
     str, typer.Option(envvar="MOORAGE_LANDSCAPER_NAMESPACE", metavar="NAME", help="Landscaper's system namespace.")
 ]
 LANDSCAPER_NAMESPACE = "laas-system"
+INT32 = 2**31 - 1
+"""The most for a flag that becomes a field of a Drain or a MovePlan."""
 
 
 def families_named(values: list[str] | None) -> "tuple[Family, ...]":

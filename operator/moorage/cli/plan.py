@@ -41,7 +41,8 @@ def plan(
         bool, typer.Option("--include-pinned", help="With --drain, also move what is pinned.")
     ] = False,
     keep: Annotated[
-        int | None, typer.Option(min=0, max=2**31 - 1, metavar="N", help="With --drain, let this many stay on each.")
+        int | None,
+        typer.Option(min=0, max=options.INT32, metavar="N", help="With --drain, let this many stay on each."),
     ] = None,
     at: options.At = None,
     strict: Annotated[
