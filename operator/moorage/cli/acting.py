@@ -53,7 +53,7 @@ class Drains:
         return name, False
 
     async def delete_all(self) -> list[str]:
-        """Oldest first, or an overridden Drain would apply for a moment, and might start a move."""
+        """Deletes the oldest first, or an overridden Drain would apply for a moment, and might start a move."""
         drains, names = await self._list(), []
         if not drains:
             await self._require_target()
@@ -65,7 +65,7 @@ class Drains:
         return names
 
     async def delete_overridden(self) -> list[str]:
-        """Those that the commands made earlier, which would stay as duplicates. Others are their owners' to delete."""
+        """Deletes the older Drains that `cordon` and `drain` made, which would stay as duplicates, and no others."""
         drains = await self._list()
         newest, stems = applying(drains), [f"{it}-{self._target.name}-"[:_LONGEST_STEM] for it in ("cordon", "drain")]
         names = sorted(it.key.name for it in drains if it is not newest and it.key.name[:-5] in stems)
@@ -74,7 +74,7 @@ class Drains:
         return names
 
     async def follow(self, name: str, show: Callable[[Progress], None], *, until_paused: bool) -> Progress | None:
-        """Until it has ended or cannot go on. None if it is deleted."""
+        """Watches the Drain until it has ended or cannot go on. None if it is deleted."""
 
         def has_ended(progress: Progress) -> bool:
             show(progress)
@@ -115,7 +115,7 @@ async def create_plan(api: Api, body: Json) -> str:
 
 
 async def follow_plan(api: Api, name: str, show: Callable[[MovePlan], None]) -> MovePlan | None:
-    """Until it has ended. None if it is deleted."""
+    """Watches the MovePlan until it has ended. None if it is deleted."""
 
     def has_ended(plan: MovePlan) -> bool:
         show(plan)

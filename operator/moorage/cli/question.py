@@ -1,4 +1,4 @@
-"""Turns the flags of `plan`, `explain`, `status` and `drain` into a snapshot and a forecast."""
+"""Turns a command's flags into a snapshot and a forecast."""
 
 import gc
 import time

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from moorage.runtime.api import Api
 
 _MOST_WRITES = 8
-"""For one object: two that are needed, and those that lose to another writer."""
+"""The most tries for one object: two writes are needed, and the rest allow for conflicts."""
 
 
 def unpin(
@@ -74,7 +74,7 @@ def unpin(
 
 
 def _kinds_that_are_pinned(family: "Family") -> "list[Kind[Any]]":
-    """Those whose decision is in a spec, and their demands."""
+    """The family's kinds of demand and holder, if its decision is in a spec. Otherwise none."""
     from moorage.families.placing import PlacingReconciler, decision_fields
     from moorage.families.reconciler import Settings
     from moorage.kube.store import Store

@@ -42,7 +42,7 @@ class Event(NamedTuple):
 
 @dataclass
 class Explanation:
-    """That of a demand has a `verdict`, and that of a target has `loads`."""
+    """A demand's explanation has a `verdict`, and a target's has `loads`."""
 
     subject: Key
     conditions: list[Condition] = field(default_factory=list)
@@ -108,7 +108,7 @@ def explain(forecast: Forecast, subject: Key) -> Explanation:
 
 
 def explain_alone(forecast: Forecast, demand: Key, events: list[Event]) -> Explanation:
-    """From what is stored on the demand. The forecast has no targets, so nothing may be decided in it."""
+    """Explains a demand from its own status. The forecast has no targets, so nothing may be decided in it."""
     [reconciler] = forecast.reconcilers.values()
     is_read = demand in reconciler.demands()
     stored, body = reconciler.whereabouts(demand) if is_read else NOWHERE, forecast.cluster.bodies[demand]

@@ -43,7 +43,7 @@ class Judge:
         return holder is not None and write.key == holder.key
 
     def before(self, write: Write) -> Judgement | None:
-        """Of a write that is about to add to what the demand holds, or to put it where it says that it runs."""
+        """The judgement before a write that adds to what the demand holds, or puts it where it says that it runs."""
         family, demand = self._placing, self._demand
         if not family or not write.takes or write.starts_move or write.key != family.decision_key(demand):
             return None
@@ -55,7 +55,7 @@ class Judge:
             return self._with_loads(family.explain(demand))
 
     def leaving(self, source: Key) -> Judgement | None:
-        """None where a move asks for no more than a newcomer does."""
+        """Where its copy on the source could move. None if that is the same question as for a new demand."""
         family, tenancy = self._placing, self.tenancy()
         if not family or not tenancy or not (claim := self._movable().claim(tenancy, source)).holds:
             return None

@@ -40,11 +40,11 @@ class ProposedMove(NamedTuple):
 @dataclass(frozen=True)
 class Proposal:
     kind: Kind[Any]
-    """Of the demands."""
+    """The kind of the demands that move."""
     moves: list[ProposedMove]
     targets: list[Shift]
     findings: list[Finding] = field(default_factory=list)
-    """Those that remain."""
+    """The findings that remain after the moves."""
     unmet: list[str] = field(default_factory=list)
     """What the moves do not achieve, and why."""
     notes: list[Note] = field(default_factory=list)
@@ -66,7 +66,7 @@ class Rehearsal:
     def __init__(self, forecast: Forecast, family: PlacingReconciler, *, include_pinned: bool) -> None:
         self._forecast, self._family, self._include_pinned = forecast, family, include_pinned
         self.moves: list[ProposedMove] = []
-        """Those that were made."""
+        """The moves that were made."""
         self.arrivals: set[tuple[Key, Key]] = set()
         """The holder and the target of each copy that has moved, whoever asked for that."""
         self._waiting = {key: family.whereabouts(key) for key in family.room}
@@ -102,7 +102,7 @@ class Rehearsal:
 
 
 def shifts_since(before: Iterable[Load], forecast: Forecast) -> list[Shift]:
-    """Of the targets that `before` has."""
+    """How the loads have shifted, on the targets that `before` has."""
     used = {(it.target, it.resource): it.used for it in before}
     targets = {target for target, _ in used}
     return [Shift(used.get((it.target, it.resource), 0), it) for it in all_loads(forecast) if it.target in targets]

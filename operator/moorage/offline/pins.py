@@ -64,7 +64,7 @@ class Handover(NamedTuple):
 
 
 def handover(family: PlacingReconciler, subject: Key) -> Handover | str:
-    """`subject` is a demand, or the object that holds its decision. Text says why there can be none."""
+    """The handover for a demand or for its holder, or a message that says why there can be none."""
     holder = family.store.at(subject.kind, subject) if subject.kind is family.holder_kind else family.holder_of(subject)
     if holder is None or (target := family.decision(holder)) is None:
         return UNDECIDED

@@ -23,7 +23,7 @@ _RULED_OUT = (Cause(FULL_STAGE, "ruled out", ""),)
 
 
 def going_elsewhere(party: Party) -> Party:
-    """For a source that no Drain has closed. A family with one copy does not say in its claim where that is."""
+    """Keeps the party off its own source, which no Drain has closed. A claim of one copy does not name that."""
     return party if party.claim.holds else party._replace(claim=party.claim._replace(holds=party.group[0].targets))
 
 
@@ -51,11 +51,11 @@ class Trial:
             self.roll_back(mark)
 
     def when_rolled_back(self, undo: Callable[[], object]) -> None:
-        """For what the caller has noted of the step that it just took."""
+        """Registers how to undo the caller's own record of the last step."""
         self._undo.append(undo)
 
     def close(self, target: Key, by: str) -> None:
-        """As a Drain of this name would."""
+        """Closes the target as a Drain of this name would."""
         placer = self.family.placer
         self._undo.append(partial(placer.close, target, placer.closure(target)))
         placer.close(target, Closure(0, by))
@@ -82,7 +82,7 @@ class Trial:
         return any(all(cause.stage == FULL_STAGE for cause in causes) for causes in ways)
 
     def updated(self, claim: Claim, holder: Key) -> Claim:
-        """A claim that the holder made before its copies were moved here."""
+        """Brings a holder's claim up to date with the moves of its copies in this trial."""
         if not (moved := self._moved.get(holder)):
             return claim
         is_growth = not claim.slots
@@ -90,7 +90,7 @@ class Trial:
         return claim._replace(holds=tuple(moved.get(it, it) for it in claim.holds), only=only)
 
     def move(self, party: Party, source: Key, destination: Key) -> None:
-        """As a move that has finished. Each copy can be moved once."""
+        """Counts the move as finished. Each copy can be moved once."""
         for holder in (it.holder.key for it in party.group):
             room: Counter[Any] = Counter()
             for account, amount in self.family.ledger.stored(holder).items():

@@ -14,7 +14,7 @@ _NEAREST, _TRIED, _HELPED = 12, 3, 4
 
 
 class Attempt:
-    """Without `chance`, copies go where their family would send them. With it they are packed, each time otherwise."""
+    """Without `chance`, copies go where their family would send them. With it they are packed, with random noise."""
 
     def __init__(self, board: Board, chance: Random | None = None) -> None:
         self.board, self.chance = board, chance
@@ -28,7 +28,7 @@ class Attempt:
         return self.chance is not None and self.chance.random() < odds
 
     def move(self, copy: Copy, reason: str) -> bool:
-        """To a target that has room under its ceiling."""
+        """Moves the copy to a target that has room under its ceiling, and says whether one had."""
         return any(self.board.move(copy, target, reason) for target in self._destinations(copy, copy.size))
 
     def move_to_grow(self, copy: Copy, growth: Vector, reason: str) -> bool:
@@ -36,7 +36,7 @@ class Attempt:
         return any(self.board.move(copy, target, reason) for target in self._destinations(copy, size))
 
     def move_with_help(self, copy: Copy, reason: str) -> bool:
-        """To a target that others leave for it."""
+        """Moves the copy to a target, and other copies off that target to make room for it."""
         board, claim = self.board, self.board.trial.updated(copy.party.claim, copy.holder)
         for_it = f"makes room for {copy.demand}"
         for target in self.easiest_to_clear(claim, copy.size):
@@ -129,7 +129,7 @@ class Attempt:
         return {size: alike for size, alike in stock.items() if alike}
 
     def _cover(self, stock: dict[Vector, list[Copy]], excess: Vector) -> list[Vector]:
-        """Largest first, as those are the hardest to place."""
+        """The sizes to move off, largest first, as those are the hardest to place."""
         board = self.board
         emphasis = [self.blurred(self.blurred(1 / max(amount, 1))) for amount in excess]
         counts = {size: len(alike) for size, alike in stock.items() if not self.sometimes(0.1)}
@@ -141,7 +141,7 @@ class Attempt:
         return sorted(picks, key=board.weight, reverse=True)
 
     def _destinations(self, copy: Copy, size: Vector) -> Iterator[Target]:
-        """The best first, of those with room for this size."""
+        """The targets that have room for this size, the best first."""
         board = self.board
         if isinstance(first := board.ask(copy), Shortfall):
             return

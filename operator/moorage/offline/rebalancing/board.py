@@ -23,7 +23,7 @@ Vector = tuple[int, ...]
 _COUNTS_COPIES = ("", "placements")
 """The names that a `Load` has for that first resource."""
 _ASKING, _MOVING = 40, 80
-"""What these cost, against one comparison of a size with a target."""
+"""The `work` of asking the engine and of making a move. Comparing a size with a target is 1."""
 
 
 class Bounds(NamedTuple):
@@ -32,7 +32,7 @@ class Bounds(NamedTuple):
     max_moves: int = 100
     include_pinned: bool = False
     has: Callable[[Key], bool] = lambda _: True
-    """Of a target or a demand."""
+    """Whether a target or a demand is within the bounds."""
 
 
 @dataclass(eq=False, slots=True)
@@ -79,7 +79,7 @@ class Target:
 
 @dataclass(eq=False, slots=True)
 class Copy:
-    """One that may leave its target, with its followers."""
+    """A copy that may leave its target, with its followers."""
 
     party: Party
     source: Target
@@ -145,7 +145,7 @@ class Board:
     # What is where
 
     def copy_of(self, tenancy: Tenancy, source: Key) -> Copy | str:
-        """Text says why it cannot leave. The source may be gone."""
+        """Its copy on the source, or a message that says why that cannot leave. The source may be gone."""
         target = self.targets.get(source)
         return self.copies(target)[tenancy.holder.key] if target else self._copy(tenancy, self._empty(source, "gone"))
 
@@ -177,7 +177,7 @@ class Board:
         return sum(map(len, self._by_size.values())) + 1
 
     def fewest_to_shed(self, target: Target) -> int:
-        """At least so many must leave to bring it under its ceiling."""
+        """A lower bound on how many copies must leave to bring the target under its ceiling."""
         fewest = 0
         for index, excess in enumerate(target.excess()):
             stock = self.movable(target) if excess else {}
@@ -210,7 +210,7 @@ class Board:
         return self.trial.destination(copy.party, only.key if only else None)
 
     def move(self, copy: Copy, destination: Target, reason: str) -> bool:
-        """If the operator would. It then serves those who wait, as it does before the next move."""
+        """Makes the move if the operator would, and then serves the waiters, as the operator does between moves."""
         if self.is_spent or not self.is_free(copy) or isinstance(self.ask(copy, destination), Shortfall):
             return False
         self.work += _MOVING
@@ -271,7 +271,7 @@ class Board:
         return Copy(going_elsewhere(party), source, self._size(party.claim), tenancy.holder.key)
 
     def _find_waiters(self) -> Iterator[Waiter]:
-        """In serving order, those to whom a move could give room."""
+        """The waiting demands that a move could give room to, in serving order."""
         family = self.family
         entries = [(entry, key) for key in family.room if (entry := family.entry(key))]
         for entry, key in sorted(entries, key=lambda pair: pair[0].order):

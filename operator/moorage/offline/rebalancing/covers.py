@@ -12,7 +12,7 @@ _MOST_AT_ONCE = 12
 def cover(
     stock: Mapping[Vector, int], excess: Vector, emphasis: Sequence[float], cost: Callable[[Vector], float] | None
 ) -> list[Vector]:
-    """Few of the sizes in stock, or the first dozen of many, or all that help if they are not enough.
+    """Picks few sizes from the stock that cover the excess. If no twelve do, it picks those that help most.
 
     `emphasis` weighs the resources. With `cost`, the sizes are then exchanged for the cheapest that still do.
     """
@@ -49,7 +49,7 @@ def is_covered(excess: Vector, sizes: Sequence[Vector]) -> bool:
 
 
 def largest(rooms: Iterable[tuple[float, ...]]) -> list[tuple[float, ...]]:
-    """Those that no other is at least as large as in every resource. What fits anywhere fits one of these."""
+    """Leaves out each room that another matches in every resource. What fits anywhere fits one of the rest."""
     found: list[tuple[float, ...]] = []
     for room in sorted(rooms, reverse=True):
         if not any(all(map(ge, other, room)) for other in reversed(found)):

@@ -48,7 +48,7 @@ class _Rivals:
     def __init__(self, board: Board, targets: list[Target], until: Fraction | None, effort: int) -> None:
         self._board, self.targets, self._until, self._effort = board, targets, until, effort
         self._whole = {it: [0 if most == inf else int(most) for most in it.limit] for it in targets}
-        """What a share is a share of. 0 where there is no such thing."""
+        """By target, the amount of each resource that counts as 100%. It is 0 where there is no limit."""
         has_sizes = any(any(whole[1:]) for whole in self._whole.values())
         self._by_count = until is None and not has_sizes and any(it.limit[0] == inf for it in targets)
         if self._by_count:  # or all would go to the target without a limit
@@ -86,7 +86,7 @@ class _Rivals:
         search(self._board, partial(self._complete, give_up=False), self._shortfall, start, effort, fewest)
 
     def _lowest_level(self, peak: Fraction) -> tuple[Fraction, list[Step]]:
-        """By halving. Then it goes on down while it can, as shares come in steps."""
+        """Bisects for the lowest peak that moves can reach, then tries just below it, as shares come in steps."""
         until, low, end = self._until, self._mean(), self._board.work + self._effort
         best: tuple[Fraction, list[Step]] = peak, []
         if until is not None and until >= low:
@@ -149,7 +149,7 @@ class _Rivals:
         return max(map(self.share, self.targets))
 
     def _mean(self) -> Fraction:
-        """No moves can bring the peak lower."""
+        """The mean share of the scarcest resource. No moves can bring the peak below it."""
         means = [Fraction(0)]
         for index in range(len(self._board.resources)):
             counted = [it for it in self.targets if it.limit[index]]

@@ -52,7 +52,7 @@ class Fit:
                         failed.add(claim)
 
     def _clear_named(self, attempt: Attempt, waiter: Waiter, claim: Claim, size: Vector) -> None:
-        """For growth, and for a demand that names where it starts."""
+        """Makes room on the targets that the claim names, as it does for growth or for `startOn`."""
         board = self._board
         with ExitStack() as kept_free:
             for key in board.trial.updated(claim, waiter.holder).only:

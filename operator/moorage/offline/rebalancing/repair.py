@@ -26,7 +26,7 @@ class Repair:
         self._board = board
         self._misfits: list[Misfit] = []
         self._exiles: list[Copy] = []
-        """The copies that would rather be elsewhere. Of one demand's, the worst off comes first."""
+        """The copies that are not where they most prefer. Each demand's least preferred comes first."""
         family = board.family
         holders = (family.movable.holder_key(it) for it in family.demands() if board.bounds.has(it))
         for tenancy in sorted(
