@@ -32,7 +32,7 @@ def explain(
     from moorage.cli.views.explanation import show_explanation
     from moorage.cli.views.explanation_data import of_explanation
     from moorage.cli.views.screen import Screen
-    from moorage.offline import explanation
+    from moorage.offline import explaining
     from moorage.offline.errors import Unanswerable
     from moorage.offline.references import parse_reference
 
@@ -55,7 +55,7 @@ def explain(
             result = _as_a_tenant(question, reference, error)
         else:
             key = question.find(snapshot, reference, anywhere=all_namespaces)
-            result = explanation.explain(question.forecast(snapshot), key)
+            result = explaining.explain(question.forecast(snapshot), key)
     if output:
         print_data(of_explanation(result, full=full), output)
     else:
@@ -64,7 +64,7 @@ def explain(
 
 def _as_a_tenant(question: "Question", reference: "Reference", error: Exception) -> "Explanation":
     """Raises the error again, unless it says that the user may not list, and the question is about a stored demand."""
-    from moorage.offline.explanation import explain_alone
+    from moorage.offline.explaining import explain_alone
     from moorage.offline.shapes import is_object_name
 
     kind, name = reference.known_kind(), reference.name.lower()
