@@ -77,7 +77,8 @@ async def _compare(
     count, repeats = run.size(200, least=40), range(run.repeats)
     async with open_plane(placed) as plane:
         await plane.create([arrivals.demand("model", 0)])
-        (chain,) = (it for it in await rehearse(plane.client, family) if it[0]["object"] == f"{arrivals.path}/model")
+        chains = await rehearse(plane.client, family, only={"model"})
+        (chain,) = (it for it in chains if it[0]["object"] == f"{arrivals.path}/model")
         await plane.send([chain])
         with plane.moorage() as process:
             async with observing(plane.client, arrivals.kind, UNSCHEDULED) as observer:

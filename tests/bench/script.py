@@ -2,7 +2,7 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 
 from moorage.catalog import FAMILIES
 from moorage.families.fleet.models import ARRIVED
@@ -19,10 +19,12 @@ _METHODS = {Verb.CREATE: "POST", Verb.PATCH: "PATCH", Verb.DELETE: "DELETE"}
 _MOST_WRITES_AN_OBJECT = 10
 
 
-async def rehearse(client: Client, family_name: str, *, to_the_end: bool = False) -> Chains:
+async def rehearse(
+    client: Client, family_name: str, *, only: Container[str] | None = None, to_the_end: bool = False
+) -> Chains:
     """What the family would write to the cluster as it stands, by object. A Placement's move is acknowledged at once.
 
-    It stops at the last `Scheduled`, if there is one, unless `to_the_end`.
+    It stops at the last `Scheduled`, if there is one, unless `to_the_end`. With `only`, it sees no other demands.
     """
     family = next(it for it in FAMILIES if it.name == family_name)
     store = Store()
@@ -30,6 +32,8 @@ async def rehearse(client: Client, family_name: str, *, to_the_end: bool = False
     for kind in family.reads:
         async for page in client.pages(kind.path("")):
             for body in page:
+                if only is not None and kind is family.demand and body["metadata"]["name"] not in only:
+                    continue
                 body["metadata"].pop("managedFields", None)
                 versions[kind.key_of(body)] = body["metadata"]["resourceVersion"]
                 cluster.put(kind, body)
