@@ -2,6 +2,7 @@
 
 A scenario is a test whose only fixture is `stage`. All the selected ones start in a pool of threads, and
 pytest then collects each outcome in turn. Those marked `alone` disturb the whole server, and run last.
+So do the tests that start servers of their own.
 """
 
 from collections.abc import Iterator
@@ -55,7 +56,9 @@ def stage(request: pytest.FixtureRequest, runs: dict[pytest.Item, Run]) -> Stage
 
 
 @pytest.hookimpl(tryfirst=True)
-def pytest_pyfunc_call(pyfuncitem: pytest.Function) -> bool:
+def pytest_pyfunc_call(pyfuncitem: pytest.Function) -> bool | None:
+    if "stage" not in pyfuncitem.fixturenames:
+        return None
     stage, outcome = pyfuncitem.config.stash[_RUNS][pyfuncitem]
     try:
         if outcome:

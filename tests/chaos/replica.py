@@ -16,12 +16,13 @@ _LONGEST_PAUSE = 15
 
 
 class Replica:
-    def __init__(self, plane: ControlPlane, namespace: str, name: str, family: str, token: str) -> None:
+    def __init__(self, plane: ControlPlane, namespace: str, name: str, family: str, token: str, *flags: str) -> None:
         self._plane, self._name = plane, f"{namespace}-{name}"
         self.proxy = Proxy(plane, namespace)
         self._kubeconfig = plane.directory / f"{self._name}.kubeconfig"
         self.use_token(token)
         self._flags = [f"--kubeconfig={self._kubeconfig}", f"--lease-namespace={namespace}", f"--family={family}"]
+        self._flags += flags
         self.exits: list[int] = []
         self._retired = Event()
         self.process = self._spawn()
