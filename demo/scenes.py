@@ -5,6 +5,29 @@ from demo.stage import Stage, condition
 _WHY = condition("Scheduled", "message")
 
 
+def fleet() -> None:
+    stage = Stage("fleet", "tenants with a size, onto clusters with a capacity")
+    own, columns = "moorage.dev/v1alpha1", {"CPU": ".spec.requests.cpu", "CLUSTERS": ".status.clusters", "WHY": _WHY}
+    stage.create("v1", "Namespace", "example-fleet")
+    stage.create(own, "Fleet", "default", paused=True)
+
+    stage.say("Two spreadsheets list the clusters and the tenants. Only the shop runs already.")
+    stage.import_sheet("clusters")
+    stage.import_sheet("placements")
+
+    stage.say("The bank and its standby land in two regions. Genomics waits, and says what is short.")
+    stage.patch("fleet/default", spec={"paused": False})
+    stage.expect("placement/shop", _WHY, "placed on fra-2")
+    stage.expect("placement/bank", _WHY, "placed on dub-1, fra-1")
+    stage.expect("placement/genomics", _WHY, "0/3 clusters fit: 3 short of cpu")
+    stage.show("placements", **columns)
+
+    stage.say("A cluster with 96 CPUs joins, and genomics is placed.")
+    stage.create(own, "FleetCluster", "ams-1", capacity={"cpu": 96, "memory": "384Gi"})
+    stage.expect("placement/genomics", _WHY, "placed on ams-1")
+    stage.show("placement/genomics", **columns)
+
+
 def spaces() -> None:
     stage = Stage("spaces", "tenants onto member clusters")
     toolchain, cluster = "toolchain.dev.openshift.com/v1alpha1", ".spec.targetCluster"
@@ -120,4 +143,4 @@ def vreplicas() -> None:
     stage.show("placeables", **columns, WHY=_WHY)
 
 
-SCENES = (spaces, targets, profiles, peering, vreplicas)
+SCENES = (fleet, spaces, targets, profiles, peering, vreplicas)

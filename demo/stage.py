@@ -4,6 +4,7 @@ import json
 import shlex
 import subprocess
 import sys
+from pathlib import Path
 from typing import Any
 
 from rich.console import Console
@@ -33,6 +34,17 @@ class Stage:
     def apply_example_but_demands(self) -> None:
         self._kubectl("apply", "-f", self._example, "--selector=!demand")
 
+    def import_sheet(self, sheet: str) -> None:
+        path = Path(f"demo/{sheet}.csv")
+        console.print(f"$ moorage import {sheet} {path} | kubectl apply -f -", style="cyan")
+        rows = [line.split(",") for line in path.read_text().splitlines()]
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        for row in rows:
+            console.print("  " + "  ".join(map(str.ljust, row, widths)).rstrip(), style="dim")
+        self._kubectl(
+            "apply", "-f", "-", stdin=_output_of([sys.executable, "-m", "moorage", "import", sheet, str(path)])
+        )
+
     def create(self, api_version: str, kind: str, name: str, **spec: Any) -> None:
         manifest = {"apiVersion": api_version, "kind": kind, "metadata": {"name": name}, "spec": spec}
         self._kubectl("create", "-f", "-", stdin=json.dumps(manifest))
@@ -61,8 +73,11 @@ class Stage:
         return f"deploy/examples/{self._family}.yaml"
 
     def _kubectl(self, *arguments: str, stdin: str = "") -> str:
-        command = ["kubectl", f"--namespace=example-{self._family}", *arguments]
-        done = subprocess.run(command, input=stdin, capture_output=True, text=True)
-        if done.returncode:
-            sys.exit(f"The demo failed at: {shlex.join(command)}\n{done.stderr.strip()}")
-        return done.stdout
+        return _output_of(["kubectl", f"--namespace=example-{self._family}", *arguments], stdin)
+
+
+def _output_of(command: list[str], stdin: str = "") -> str:
+    done = subprocess.run(command, input=stdin, capture_output=True, text=True)
+    if done.returncode:
+        sys.exit(f"The demo failed at: {shlex.join(command)}\n{done.stderr.strip()}")
+    return done.stdout
