@@ -113,12 +113,18 @@ class Placer(Generic[Target]):
             self._fit.closures[target] = closure
         else:
             del self._fit.closures[target]
-        self.reconsider(self._rules.scope_of(target))
+        name = self._rules.scope_of(target)
+        if scope := self._scopes.get(name):
+            scope.note_change(target)  # the surveys still hold
+        self._announce(name)
         return True
 
     def reconsider(self, scope: Hashable) -> None:
         """To be called whenever a survey in this scope would come out differently."""
         self._scopes.pop(scope, None)
+        self._announce(scope)
+
+    def _announce(self, scope: Hashable) -> None:
         for watcher in self.watchers.pop(scope, ()):
             watcher.rules_changed(scope)
         for callback in self.on_shift:
