@@ -141,6 +141,11 @@ def test_a_quota_lowered_under_a_namespace_is_noted(change):
     assert notes(4) == []
 
 
+def test_deleting_the_fleet_under_its_clusters_is_found(change):
+    flags = change([FLEET, cluster("a"), placement("p", 4)], [cluster("a"), placement("p", 4)])
+    assert found(as_data("plan", *flags, "--prune")) == [("invalid", "a")]
+
+
 def test_a_small_change_is_not_taken_for_the_whole_fleet(change):
     flags = change([FLEET, cluster("a"), cluster("b")], [cluster("a", region="eu")])
     assert as_data("plan", *flags)["notes"] == []
@@ -209,7 +214,8 @@ def test_a_shoot_is_misplaced_only_if_its_seed_lacks_what_it_asks_for(change, ed
 @pytest.mark.parametrize(
     ("objects", "expected"),
     [
-        ([cluster("a"), placement("p")], ("waiting", "p")),
+        ([placement("p")], ("waiting", "p")),
+        ([cluster("a")], ("invalid", "a")),
         ([manifest("Fleet", "default", {"paused": True}), cluster("a"), placement("p")], ("waiting", "p")),
         (
             [

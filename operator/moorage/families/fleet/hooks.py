@@ -12,7 +12,6 @@ from moorage.families.fleet.tenants import NAME_LABEL
 from moorage.families.fleet.wishes import unknown_names
 from moorage.families.hooks import Annotation, OfflineHooks
 from moorage.kube.builtin import NAMESPACES
-from moorage.kube.conditions import SCHEDULABLE
 from moorage.kube.faults import listed
 from moorage.kube.objects import Key
 
@@ -55,5 +54,4 @@ OFFLINE = OfflineHooks(
     demands_of=_placements_of,
     caveats=lambda reconciler: (*_of_unknown_health(reconciler), *_of_unseen_namespaces(reconciler)),
     annotations=(Annotation(PLACEMENTS, ARRIVED, _arrival_fault),),
-    problems={SCHEDULABLE: ("FleetNotFound",)},
 )
