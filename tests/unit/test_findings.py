@@ -146,6 +146,13 @@ def test_deleting_the_fleet_under_its_clusters_is_found(change):
     assert found(as_data("plan", *flags, "--prune")) == [("invalid", "a")]
 
 
+def test_pausing_a_fleet_is_noted(change):
+    flags = change([FLEET, cluster("a")], [manifest("Fleet", "default", {"paused": True})])
+    assert as_data("plan", *flags)["notes"] == [
+        "Fleet default is paused, so nothing in it is placed, moved or failed over."
+    ]
+
+
 def test_a_small_change_is_not_taken_for_the_whole_fleet(change):
     flags = change([FLEET, cluster("a"), cluster("b")], [cluster("a", region="eu")])
     assert as_data("plan", *flags)["notes"] == []

@@ -109,7 +109,7 @@ def _show_totals(screen: Screen, loads: list[Load]) -> None:
 
     def row(line: list[Load]) -> Row:
         load = fullest(line)
-        return load.target.name, screen.bar(load), share(line), amounts(line), text(load.problem, "yellow")
+        return load.target.name, screen.bar(load), share(line), amounts(line), text(load.state, "yellow")
 
     screen.heading("Total")
     totals = [total(it) for it in dict.fromkeys(load.resource for load in loads)]

@@ -36,6 +36,17 @@ def _of_unseen_namespaces(reconciler: FleetReconciler) -> Iterator[Note]:
             yield Note("namespaces", f"The input lacks these Namespaces, {effect}: {listed(names)}.")
 
 
+def _of_paused_fleets(reconciler: FleetReconciler) -> Iterator[Note]:
+    for fleet in reconciler.store.all(FLEETS):
+        if fleet.spec.paused:
+            yield Note("paused", f"{fleet.key} is paused, so nothing in it is placed, moved or failed over.")
+
+
+def _caveats(reconciler: FleetReconciler) -> Iterator[Note]:
+    for notes in _of_paused_fleets, _of_unknown_health, _of_unseen_namespaces:
+        yield from notes(reconciler)
+
+
 def _arrival_fault(text: str) -> str:
     is_name = re.fullmatch("[a-z0-9]([-.a-z0-9]*[a-z0-9])?", text) and text not in ("true", "yes")
     return "" if is_name else "must be the name of the FleetCluster on which it has arrived"
@@ -52,6 +63,6 @@ OFFLINE = OfflineHooks(
     unknown_names=unknown_names,
     slots=SLOTS,
     demands_of=_placements_of,
-    caveats=lambda reconciler: (*_of_unknown_health(reconciler), *_of_unseen_namespaces(reconciler)),
+    caveats=_caveats,
     annotations=(Annotation(PLACEMENTS, ARRIVED, _arrival_fault),),
 )
