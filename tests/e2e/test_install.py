@@ -144,7 +144,9 @@ def test_two_restricted_pods_run_on_two_nodes_and_one_may_be_evicted(installed: 
 def test_tenants_read_everything_but_write_only_what_is_theirs(installed: Cluster, role: str):
     api, user = installed.client(), f"tenant-{role}"
     installed.kubectl("create", "clusterrolebinding", user, f"--clusterrole={role}", f"--user={user}")
-    theirs = set() if role == "view" else {"Space", "LandscaperDeployment", "Shoot", "Placeable", "PodPool"}
+    theirs = (
+        set() if role == "view" else {"Space", "LandscaperDeployment", "Shoot", "Placeable", "PodPool", "Placement"}
+    )
     writing = "create update patch delete deletecollection"
 
     eventually(lambda: kinds_open_to(api, user, "list") == set(CRDS))
