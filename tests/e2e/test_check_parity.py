@@ -21,7 +21,19 @@ from tests.support.waiting import eventually
 from tests.support.yaml_cases import REFUSED, VALUES
 
 MUTANTS_A_KIND = 10**6 if os.environ.get("MOORAGE_SOAK") else 150
-JUDGED_BY_THE_OPERATOR = ("CloudProfile", "NamespacedCloudProfile", "TargetScheduling", "PlacementExport")
+# The kinds with faults that a schema cannot refuse, and the condition in which the operator reports them.
+JUDGED_BY_THE_OPERATOR = {
+    "CloudProfile": "Ready",
+    "NamespacedCloudProfile": "Ready",
+    "TargetScheduling": "Ready",
+    "PlacementExport": "Ready",
+    "PodPool": "Ready",
+    "Drain": "Ready",
+    "Fleet": "Ready",
+    "FleetCluster": "Schedulable",
+    "Placement": "Scheduled",
+    "Space": "Scheduled",
+}
 
 TEXTS = [
     "abcdefgh",
@@ -59,6 +71,8 @@ AGREED = {
         "controlPlane": {"highAvailability": {"failureTolerance": {"type": "zone"}}, "zones": ["a"]},
         "networking": {"ipFamilies": ["IPv4"]},
     },
+    "FleetCluster": {"secretRef": None},
+    "Drain": {"target": {"kind": "Seed", "namespace": None}},
     "NamespacedCloudProfile": {"caBundle": None},
     "CloudProfile": {
         "caBundle": None,
@@ -146,11 +160,12 @@ def objection(api, kind, number, manifest):
     name = f"{api.namespace}-{number}"
     api.request("POST", path, manifest | {"metadata": {"name": name}})
     try:
-        ready = eventually(lambda: condition(api.get(kind.name, name), "Ready"))
+        ready = eventually(lambda: condition(api.get(kind.name, name), JUDGED_BY_THE_OPERATOR[kind.name]))
     finally:
         api.delete(kind.name, name)
-    # A missing parent is no fault of the manifest by itself, and is listed after those that are.
-    return ready["message"] if ready["reason"] == "Invalid" and not ready["message"].startswith("spec.parent") else None
+    # A missing parent or cluster is no fault of the manifest by itself, and is listed after those that are.
+    only_missing = ready["message"].startswith(("spec.parent", "spec.targetCluster: no ToolchainCluster"))
+    return ready["message"] if ready["reason"] == "Invalid" and not only_missing else None
 
 
 @pytest.mark.parametrize("kind", CUSTOM_KINDS, ids=repr)
