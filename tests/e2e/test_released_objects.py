@@ -19,7 +19,8 @@ def test_every_released_object_is_accepted_whole(api):
     custom = [body for body in stored_objects() if body["kind"] in {kind.name for kind in CUSTOM_KINDS}]
     assert len({body["kind"] for body in custom}) == 17
 
-    for body in custom:
+    # Children go first, or the operator would make one of the same name on seeing its owner.
+    for body in sorted(custom, key=lambda body: "ownerReferences" not in body["metadata"]):
         kind, name = body["kind"], body["metadata"]["name"]
         metadata = {
             part: body["metadata"][part] for part in ("name", "labels", "annotations") if part in body["metadata"]
