@@ -176,6 +176,12 @@ def test_the_manifest_is_a_valid_plan_with_the_settings(stored, tmp_path):
     assert moorage("rebalance", *flags).stdout == ""
 
 
+def test_the_manifest_quotes_names_that_kubectl_would_not_read_as_text(stored):
+    rig = sized({"1e3": 4, "y": 4}, "p 1 1e3", "q 1 1e3")
+    printed = moorage("rebalance", *stored(rig), "--manifest", "--goal=even").stdout
+    assert 'from: "1e3"\n    to: "y"\n' in printed
+
+
 def test_one_of_several_fleets_is_rebalanced(stored):
     rig = sized({"a": 4, "b": 4}, "p 1 a", "q 1 a")
     rig.put(FLEETS, "other")

@@ -9,9 +9,7 @@ from moorage.cli import options
 from moorage.cli.failing import TROUBLE, expecting_errors, fail
 
 if TYPE_CHECKING:
-    from moorage.families.family import Family
     from moorage.offline.capacity import Capacity
-    from moorage.offline.references import Reference
 
 
 class Format(StrEnum):
@@ -77,7 +75,7 @@ def capacity(
             strict=strict and not (live or base),
             at=at,
             namespace=namespace,
-            families=_families(options.families_named(family), example, fleet_flag),
+            families=options.families_with_targets(family, example, "--like", fleet_flag),
             kubeconfig=kubeconfig,
             context=context,
             landscaper_namespace=landscaper_namespace,
@@ -97,19 +95,6 @@ def capacity(
             result = assess(question.forecast(snapshot), inquiry, progress)
     _print(result, output, full=full)
     raise typer.Exit(TROUBLE if strict and result.stranding else 0)
-
-
-def _families(named: "tuple[Family, ...]", like: "Reference | None", fleet_flag: str | None) -> "tuple[Family, ...]":
-    """Only those that the flags can be about are read."""
-    families = tuple(it for it in named if it.target)
-    if not families:
-        fail(f"--family: {named[0].name} has no targets that can be drained, so `moorage status` is all there is")
-    if like:
-        kind = like.kind_among([it.demand for it in families], "a kind of demand that --like takes")
-        families = tuple(it for it in families if it.demand is kind)
-    if fleet_flag and not any(it.offline.sizing.has_fleets for it in families):
-        fail(f"{fleet_flag} is for a Fleet, and the family {families[0].name} has none")
-    return tuple(it for it in families if not fleet_flag or it.offline.sizing.has_fleets)
 
 
 def _print(result: "Capacity", output: Format | None, *, full: bool) -> None:

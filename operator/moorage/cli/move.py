@@ -30,7 +30,6 @@ def move(
     from moorage.cli.question import Question
     from moorage.cli.views.proposal import show_proposal
     from moorage.cli.views.screen import Screen
-    from moorage.offline.move_plans import plan_of
     from moorage.offline.references import parse_reference
     from moorage.offline.single_move import CannotMove, propose_move
 
@@ -50,8 +49,6 @@ def move(
             tell(str(obstacle))
             raise typer.Exit(TROUBLE) from None
         Screen(fold=True).show(show_proposal, proposal, snapshot.skipped)
-        if not yes:
-            typer.confirm(f"Move {demand} to {proposal.moves[0].destination}?", abort=True, err=True)
+        prompt = None if yes else f"Move {demand} to {proposal.moves[0].destination}?"
         settings = moving.settings(max_in_flight, include_pinned, settle_seconds, paused)
-        metadata = {"generateName": f"move-{demand.name[:40].rstrip('.-')}-"}
-        moving.carry_out(question, plan_of(kind, proposal.moves, metadata, **settings))
+        moving.carry_out(question, proposal, f"move-{demand.name[:40].rstrip('.-')}-", settings, prompt)

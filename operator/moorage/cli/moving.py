@@ -9,6 +9,7 @@ from moorage.cli.failing import INTERRUPTED, TROUBLE, tell
 
 if TYPE_CHECKING:
     from moorage.cli.question import Question
+    from moorage.offline.move_plans import Proposal
 
 _MOST_SKIPS_SHOWN = 20
 
@@ -36,11 +37,17 @@ def settings(max_in_flight: int, include_pinned: bool, settle_seconds: int | Non
     }
 
 
-def carry_out(question: "Question", body: dict[str, Any]) -> None:
-    """Creates the MovePlan and follows it. Exits 1 unless every move is made."""
+def carry_out(
+    question: "Question", proposal: "Proposal", name_prefix: str, settings: dict[str, Any], prompt: str | None
+) -> None:
+    """Asks if there is a prompt, creates the MovePlan and follows it. Exits 1 unless every move is made."""
     from moorage.cli.acting import create_plan, follow_plan
     from moorage.cli.views.progress import following_plan
+    from moorage.offline.move_plans import plan_of
 
+    if prompt:
+        typer.confirm(prompt, abort=True, err=True)
+    body = plan_of(proposal.kind, proposal.moves, {"generateName": name_prefix}, **settings)
     name = question.with_api(lambda api: create_plan(api, body))
     typer.echo(f"MovePlan {name} created.")
     if body["spec"].get("paused"):

@@ -7,9 +7,11 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import moorage.families
+from moorage.cli.failing import fail
 
 if TYPE_CHECKING:
     from moorage.families.family import Family
+    from moorage.offline.references import Reference
 
 
 class Format(StrEnum):
@@ -94,6 +96,22 @@ def families_named(values: list[str] | None) -> "tuple[Family, ...]":
         known = ", ".join(it.name for it in FAMILIES)
         raise typer.BadParameter(f"{min(unknown)} is not one of {known}", param_hint="--family")
     return tuple(it for it in FAMILIES if not names or it.name in names)
+
+
+def families_with_targets(
+    named: list[str] | None, demand: "Reference | None", demand_flag: str, fleet_flag: str | None
+) -> "tuple[Family, ...]":
+    """The families that the flags can be about. Only those are read, so the user needs no rights to the others."""
+    chosen = families_named(named)
+    families = tuple(it for it in chosen if it.target)
+    if not families:
+        fail(f"--family: {chosen[0].name} has no targets that can be drained, so `moorage status` is all there is")
+    if demand:
+        kind = demand.kind_among([it.demand for it in families], f"a kind of demand that {demand_flag} takes")
+        families = tuple(it for it in families if it.demand is kind)
+    if fleet_flag and not any(it.offline.sizing.has_fleets for it in families):
+        fail(f"{fleet_flag} is for a Fleet, and the family {families[0].name} has none")
+    return tuple(it for it in families if not fleet_flag or it.offline.sizing.has_fleets)
 
 
 # No fault of an object's own depends on these. Taking them lets a script give every command the same flags.

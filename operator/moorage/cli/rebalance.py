@@ -82,10 +82,9 @@ def rebalance(
         if is_wrong:
             fail(message)
     level = None if until is None else _parse_percent(until)
-    if not (families := tuple(it for it in options.families_named(family) if it.target)):
-        fail("--family: only a family whose targets can be drained has moves")
-    if fleet is not None and not (families := tuple(it for it in families if it.offline.sizing.has_fleets)):
-        fail("--fleet is for a Fleet, and that family has none")
+    with expecting_errors():
+        reference = None if for_ is None else parse_reference(for_)
+        families = options.families_with_targets(family, reference, "--for", None if fleet is None else "--fleet")
     question = Question(
         files=files,
         excluded=exclude,
@@ -102,8 +101,6 @@ def rebalance(
         landscaper_namespace=landscaper_namespace,
     )
     with expecting_errors():
-        if reference := None if for_ is None else parse_reference(for_):
-            question.narrow_to(reference.kind_among([it.demand for it in families], "a kind that --for takes"))
         snapshot = question.snapshot()
         wanted = question.find(snapshot, reference) if reference else None
         forecast = question.forecast(snapshot)
@@ -125,10 +122,7 @@ def rebalance(
         else:
             Screen(fold=not full).show(show_proposal, proposal, snapshot.skipped)
         if apply and proposal.moves:
-            if not yes:
-                typer.confirm("Make these moves?", abort=True, err=True)
-            body = plan_of(proposal.kind, proposal.moves, {"generateName": f"rebalance-{goal}-"}, **settings)
-            moving.carry_out(question, body)
+            moving.carry_out(question, proposal, f"rebalance-{goal}-", settings, None if yes else "Make these moves?")
 
 
 def _goal(name: GoalName, only: "Key | None", until: "Fraction | None") -> "Callable[[Board], Goal]":

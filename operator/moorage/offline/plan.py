@@ -74,7 +74,6 @@ def make_plan(forecast: Forecast, without: Collection[Key] = (), new_drains: Col
     spec_edits, relocations = SpecEdits(forecast), Relocations(forecast, was)
     _require_targets(forecast, new_drains)
     on_fields = [it for pair in forecast.cluster.bodies.items() for it in notes.on_object(*pair, forecast.reconcilers)]
-    on_fields += forecast.snapshot.notes_on_skipped
     on_refusals = [note for _, note in Refusals(forecast).notes()]
     forecast.run(acknowledge_moves=True)
     on_outcome = [it for reconciler in forecast.reconcilers.values() for it in reconciler.notes(was)]

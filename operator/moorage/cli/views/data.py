@@ -7,9 +7,9 @@ from collections.abc import Iterable
 from typing import Any
 
 import orjson
-import yaml
 
 from moorage.cli.options import Format
+from moorage.cli.views.manifests import as_yaml
 from moorage.families.answers import Later, Load
 from moorage.families.findings import Finding
 from moorage.kube.objects import Key
@@ -28,7 +28,7 @@ _CONTROLS = re.compile(rb"\x7f|\xc2[\x80-\x9f]|\xe2\x80[\xa8-\xae]|\xe2\x81[\xa6
 
 def print_data(data: Json, output: Format, *, is_one_of_many: bool = False) -> None:
     if output is Format.YAML:
-        content = yaml.dump(data, Dumper=yaml.CSafeDumper, sort_keys=False, explicit_start=is_one_of_many).encode()
+        content = as_yaml([data], joinable=is_one_of_many).encode()
     else:
         content = orjson.dumps(data, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE)
         if not content.isascii() or b"\x7f" in content:

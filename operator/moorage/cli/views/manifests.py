@@ -28,6 +28,6 @@ def _represent_text(dumper: _Dumper, text: str) -> yaml.ScalarNode:
 _Dumper.add_representer(str, _represent_text)
 
 
-def as_yaml(manifests: Iterable[Json]) -> str:
-    """Each starts with `---`, so that outputs can be joined."""
-    return yaml.dump_all(manifests, Dumper=_Dumper, sort_keys=False, explicit_start=True)
+def as_yaml(manifests: Iterable[Json], *, joinable: bool = True) -> str:
+    """If `joinable`, each starts with `---`."""
+    return yaml.dump_all(manifests, Dumper=_Dumper, sort_keys=False, explicit_start=joinable)
