@@ -2,13 +2,13 @@
 
 import pytest
 
-from moorage.families.fleet.models import CLUSTERS, FLEETS
+from moorage.families.fleet.models import CLUSTERS, FLEETS, PROFILES
 from moorage.families.probing import Probe, not_ready
 from moorage.kube import conditions
 from moorage.moves.failover_drains import drain_key
 from moorage.moves.models import DRAINS
 from tests.support.pure import DENIED
-from tests.unit.fleet_builders import arrive, clusters_of, drain, fleet_rig, move_of, placement, set_health
+from tests.unit.fleet_builders import arrive, clusters_of, drain, fleet_rig, install, move_of, placement, set_health
 
 DEAD, ALIVE = not_ready("ClusterNotReachable", "no answer"), Probe(conditions.true("Ready", "ClusterReady"))
 
@@ -85,6 +85,22 @@ def test_a_new_process_times_a_probed_cluster_itself_unless_its_drain_is_running
     probe(rig, DEAD)
     arrive(rig, "p", "b")
     assert (failover(rig), move_of(rig, "q")) == (("FailingOver", True), "a>c")
+
+
+@pytest.mark.parametrize(("status", "outcome"), [("True", ("Idle", False)), ("False", ("FailingOver", True))])
+def test_a_new_process_reads_the_cluster_profile_before_it_fails_over(rig, status, outcome):
+    rig.patch(CLUSTERS, "a", {"clusterProfileRef": {"namespace": "home", "name": "a"}})
+    served = install(rig, PROFILES)
+    rig.put(served, "a", status={"conditions": [{"type": "ControlPlaneHealthy", "status": "False"}]})
+    rig.wait(59)
+    rig.reconciler.close()
+    rig.store.clear(served)
+    rig.now += 1000
+    rig.start()
+    assert failover(rig) == ("Idle", False)
+    rig.patch(served, "a", status={"conditions": [{"type": "ControlPlaneHealthy", "status": status}]})
+    rig.store.set_access(served, listed=True)
+    assert failover(rig) == outcome
 
 
 @pytest.mark.parametrize(

@@ -116,12 +116,14 @@ class FailureDetector:
             return None
         key, stored = cluster.key, conditions.find(cluster.status, HEALTHY)
         since = parse_time(stored.get("lastTransitionTime")) if stored and stored["status"] == "False" else None
-        if since is not None and not cluster.spec.secret_ref:
+        is_unconfirmed = self._health.is_unconfirmed(cluster)
+        is_probed = cluster.spec.secret_ref and not self._loop.settings.is_forecast
+        if since is not None and not is_unconfirmed and not is_probed:
             return since
-        # What an earlier process saw may have been its own network, so only a Drain that it started counts.
+        # What an earlier process stored may be out of date, or its own network. Only a Drain that it started counts.
         if key in self.failovers.running and key not in self._first_seen_down:
             self._first_seen_down[key] = _LONG_AGO
-        if cluster.spec.secret_ref and self._health.observed(cluster) is None:
+        if is_unconfirmed:
             return self._first_seen_down.get(key)
         return self._first_seen_down.setdefault(key, self._loop.now)
 

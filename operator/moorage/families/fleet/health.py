@@ -51,6 +51,11 @@ class Health:
         message = f"ClusterProfile {'/'.join(reference)}: {problem or 'it does not exist'}"
         return Condition(HEALTHY, "Unknown", "ProfileNotFound", message)
 
+    def is_unconfirmed(self, cluster: Cluster) -> bool:
+        """Whether its probe or its ClusterProfile has yet to be heard. A forecast hears neither, and does not wait."""
+        has_source = cluster.spec.secret_ref or cluster.spec.cluster_profile_ref
+        return bool(has_source) and not self._loop.settings.is_forecast and self.observed(cluster) is None
+
     def of(self, cluster: Cluster) -> Condition | None:
         return self.observed(cluster) or conditions.read(cluster.status, HEALTHY)
 
