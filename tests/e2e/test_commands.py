@@ -248,6 +248,15 @@ def test_an_interrupted_drain_goes_on_until_a_cordon_halts_it(api, cluster, act,
     assert [decision(space) for space in api.list("Space")] == ["new", "old"]
 
 
+def test_a_cordon_lets_the_moves_in_flight_settle_as_they_would_have(api, act):
+    fill(api, "old")
+    api.create(fleet.drain(api, "old", settleSeconds=600))
+
+    act("cordon")
+
+    assert [it["spec"]["settleSeconds"] for it in drains(api)] == [600, 600]
+
+
 @pytest.mark.parametrize("command", ["drain", "cordon", "uncordon"])
 def test_a_target_that_does_not_exist_is_a_wrong_call(command, api, act):
     refused = act(command, check=False)

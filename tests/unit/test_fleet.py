@@ -277,3 +277,13 @@ def test_a_tenant_who_edits_without_pause_holds_nobody_up():
     rig.intercept = lambda write: None
     rig.wait(1)
     assert clusters_of(rig, "busy") == "a b"
+
+
+def test_a_cluster_that_joins_another_fleet_no_longer_suits_its_placements():
+    rig = fleet_rig("a")
+    placement(rig, "p")
+    rig.settle()
+    rig.patch(CLUSTERS, "a", {"fleet": "other"})
+    rig.settle()
+    found = rig.reconciler.misplacements(rig.key(PLACEMENTS, "p"))
+    assert found == [(rig.key(CLUSTERS, "a"), "it now belongs to Fleet other")]

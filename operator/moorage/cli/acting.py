@@ -45,7 +45,9 @@ class Drains:
         if present is None:
             await self._require_target()
         is_cordoned = present is not None and present.spec.paused and not present.spec.keep
-        name = present.key.name if present and is_cordoned else await self.create("cordon", paused=True)
+        # Moves settle by the Drain that applies, so those in flight need the new one to keep the old one's time.
+        spec = {"paused": True, "settleSeconds": present.spec.settle_seconds if present else None}
+        name = present.key.name if present and is_cordoned else await self.create("cordon", **spec)
         with suppress(TimeoutError):
             async with asyncio.timeout(_SECONDS_TO_BE_SEEN):
                 await self._watch(name, lambda progress: bool(progress.reason))

@@ -14,7 +14,7 @@ from moorage.kube.objects import Key
 
 
 def how_to_abort(source: str) -> str:
-    return f"pause what started the move, and annotate the Placement with {ARRIVED}={source}"
+    return f"annotate the Placement with {ARRIVED}={source} (to keep it there, cordon {source} first)"
 
 
 def dissatisfaction(
@@ -47,6 +47,9 @@ def misplaced(
     copies: Counter[object] = Counter()
     for name in held.clusters:
         if (member := members.get(cluster_key(name))) is None:
+            continue
+        if member.fleet != placement.spec.fleet:
+            yield name, f"it now belongs to Fleet {member.fleet}"
             continue
         domain = member.way.labels.get(spread.topology_key) if spread else None
         copies[domain] += 1
