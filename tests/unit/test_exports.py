@@ -132,3 +132,17 @@ def test_a_deployment_is_listed_under_its_own_name_and_labels():
     assert rows(rig) == ["home/d@home/c"]
     rig.delete(INSTANCES, "for-d")
     assert rows(rig) == []
+
+
+def test_a_long_list_is_built_in_several_jobs(rig, monkeypatch):
+    for index in range(1200):
+        space(rig, f"s{index}", on="a")
+    rig.settle()
+    movable, looks = rig.reconciler.movable, []
+    row = movable.row
+    monkeypatch.setattr(movable, "row", lambda *of: looks.append(of) or row(*of))
+    rig.put(EXPORTS, "new", {"kind": "Space"})
+    while not looks:
+        assert rig.reconciler.next_write(rig.now, 1) is None
+    assert len(looks) == 500
+    assert len(rig.get(EXPORTS, "new", "status.decisions")) == 1200

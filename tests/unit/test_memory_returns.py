@@ -1,15 +1,19 @@
-"""What the peering and vreplicas families keep about an object goes when the object does."""
+"""What a family keeps about an object goes when the object does."""
 
 import gc
 import tracemalloc
 
+from moorage.families.agenda import LONGEST_TIMER
+from moorage.families.fleet.models import PLACEMENTS
 from moorage.families.peering.models import REQUESTS
 from moorage.families.vreplicas.models import PLACEABLES, POOLS
 from moorage.kube.builtin import PODS, STATEFUL_SETS
 from moorage.kube.quantities import nanos
 from moorage.kube.times import parse_time
+from moorage.moves.models import EXPORTS
 from tests.support.pure import Rig
 from tests.unit.builders import node
+from tests.unit.fleet_builders import arrive, drain, fleet_rig, placement
 
 LONG = 100_000
 
@@ -76,3 +80,27 @@ def test_nothing_of_a_pool_or_a_placeable_outlives_it():
         assert rig.reconciler.wake_time is None
 
     assert kept_by(episode) < LONG
+
+
+def test_an_invalid_export_remembers_no_demand():
+    rig = fleet_rig("a")
+    unknown = {"matchExpressions": [{"key": "not a key", "operator": "Exists"}]}
+    rig.put(EXPORTS, "e", {"kind": "Placement", "selector": unknown})
+
+    def episode(turn):
+        placement(rig, name := f"{turn}" * LONG)
+        rig.settle()
+        rig.delete(PLACEMENTS, name)
+        rig.settle()
+
+    assert kept_by(episode) < 5 * LONG
+
+
+def test_a_distant_settling_time_leaves_no_timer_behind():
+    rig = fleet_rig("a b")
+    placement(rig, "p", on="a")
+    drain(rig, settleSeconds=10**9)
+    rig.settle()
+    arrive(rig, "p", "b")
+    rig.wait(2 * LONGEST_TIMER)
+    assert rig.reconciler.wake_time is None

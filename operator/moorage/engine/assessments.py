@@ -11,15 +11,15 @@ from moorage.engine.rules import Survey, Way
 from moorage.engine.verdict import Assessment, Cause, difficulty, mendable
 
 
-def assess(rules: Fit[Target], claim: Claim, survey: Survey[Target]) -> list[Assessment[Target]]:
+def assess(judge: Fit[Target], claim: Claim, survey: Survey[Target]) -> list[Assessment[Target]]:
     """Those that fit come first, in the order in which the claim's copies would take them."""
     named = set(claim.only)
     ways = [way for way in survey.ways if not named or way.target in named]
     domains = fit.count_domains(claim, {way.target: way for way in survey.ways})
-    load, blocked = rules.ledger.load, claim.blocker or survey.blocker
+    load, blocked = judge.ledger.load, claim.blocker or survey.blocker
 
     def causes(way: Way[Target]) -> tuple[Cause, ...]:
-        return tuple(it for it in rules.causes(claim, way, domains) if it.code not in claim.waived)
+        return tuple(it for it in judge.causes(claim, way, domains) if it.code not in claim.waived)
 
     def assessment(way: Way[Target], found: tuple[Cause, ...], rank: int | None, standing: str) -> Assessment[Target]:
         usage = tuple((it, load(Account(way.target, it)), way.capacity.get(it, 0)) for it, _ in claim.size)
@@ -33,13 +33,13 @@ def assess(rules: Fit[Target], claim: Claim, survey: Survey[Target]) -> list[Ass
             key=lambda way: (
                 *_preference(claim, way, domains),
                 # The targets that a claim names may be closed, and the family ranks only those that are open.
-                claim.only.index(way.target) if named else rules.rules.rank(way, load(way.target), all_limited),
+                claim.only.index(way.target) if named else judge.rules.rank(way, load(way.target), all_limited),
             )
         )
         # The last copy's rivals are ranked behind it.
         for way in fitting if number == claim.copies else fitting[:1]:
             if way.target not in assessments:
-                standing = rules.rules.standing(way, load(way.target), all_limited)
+                standing = judge.rules.standing(way, load(way.target), all_limited)
                 assessments[way.target] = assessment(way, (), len(assessments) + 1, _noting(claim, way, standing))
         if fitting and number < claim.copies:
             if claim.spread and claim.spread.key in fitting[0].labels:
@@ -56,33 +56,33 @@ def assess(rules: Fit[Target], claim: Claim, survey: Survey[Target]) -> list[Ass
 
 
 def remedies(
-    rules: Fit[Target], claim: Claim, survey: Survey[Target], assessments: list[Assessment[Target]]
+    judge: Fit[Target], claim: Claim, survey: Survey[Target], assessments: list[Assessment[Target]]
 ) -> list[list[str]] | None:
     """Sets of changes that would each place the claim, or None if mending any one target would."""
-    first = [it.fix for it in (*filter(None, [claim.blocker]), *_over_quota(rules, claim))]
+    first = [it.fix for it in (*filter(None, [claim.blocker]), *_over_quota(judge, claim))]
     if survey.blocker or not all(first):
         return None
     if not first:
-        return _of_targets(rules, claim, survey, assessments)
+        return _of_targets(judge, claim, survey, assessments)
     # What holds it up may hide that no target would take it either.
     free = claim._replace(blocker=None)
-    assessments = assess(rules, free, survey)
+    assessments = assess(judge, free, survey)
     if len(_fitting(assessments)) >= (len(claim.only) or claim.copies):
         return [first]
-    options = _of_targets(rules, free, survey, assessments)
+    options = _of_targets(judge, free, survey, assessments)
     if options is None:
         options = [[cause.fix for cause in causes] for causes in mendable(assessments)]
     return [[*first, *it] for it in options] or ([first] if claim.blocker else [])
 
 
-def _over_quota(rules: Fit[Target], claim: Claim) -> Iterator[Cause]:
+def _over_quota(judge: Fit[Target], claim: Claim) -> Iterator[Cause]:
     for limit in claim.quota.limits if claim.quota else ():
-        if claim.quota and (over := rules.over_quota(claim._replace(quota=claim.quota._replace(limits=(limit,))))):
+        if claim.quota and (over := judge.over_quota(claim._replace(quota=claim.quota._replace(limits=(limit,))))):
             yield over[0]
 
 
 def _of_targets(
-    rules: Fit[Target], claim: Claim, survey: Survey[Target], assessments: list[Assessment[Target]]
+    judge: Fit[Target], claim: Claim, survey: Survey[Target], assessments: list[Assessment[Target]]
 ) -> list[list[str]] | None:
     ruled_out = [it for it in assessments if it.causes]
     if claim.only:
@@ -96,7 +96,7 @@ def _of_targets(
     left, fixes = [it.target for it in ruled_out], []
     for _ in range(missing):
         # Each copy fills its domain, which may make another target the easiest.
-        judged = ((target, rules.causes(claim, ways[target], domains)) for target in left)
+        judged = ((target, judge.causes(claim, ways[target], domains)) for target in left)
         if not (options := [pair for pair in judged if all(cause.fix for cause in pair[1])]):
             return []
         target, causes = min(options, key=lambda pair: difficulty(pair[1]))

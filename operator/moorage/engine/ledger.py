@@ -35,7 +35,7 @@ def room_on(targets: Iterable[Any], size: Size = ()) -> dict[Any, int]:
     for target in targets:
         room[target] = copies = room.get(target, 0) + 1
         for resource, amount in size:
-            room[Account(target, resource)] = amount * copies if copies > 1 else amount  # a product is a new object
+            room[Account(target, resource)] = amount * copies if copies > 1 else amount  # shares the int, for memory
     return room
 
 

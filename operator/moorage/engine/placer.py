@@ -77,7 +77,7 @@ class Placer(Generic[Target]):
         return Verdict(assessments, outcome.message, outcome.main_cause, outcome.blocker, fixes, claim.size)
 
     def choose(self, scope: Hashable, ask: Hashable) -> Target | None:
-        """`assign`, for one slot and one copy."""
+        """`assign`, for one slot and one copy. Families written for the first release call this and `judge`."""
         outcome = self.assign(Claim(scope, ask))
         return None if isinstance(outcome, Shortfall) else outcome[0]
 

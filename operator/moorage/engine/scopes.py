@@ -45,6 +45,8 @@ class Scope(Generic[Target]):
         """Drops the shortlists that nobody has used since the last sweep, and says whether any is left."""
         for ask in self._shortlists.keys() - self._used:
             self._drop(ask)
+        for shortlist, _ in self._shortlists.values():
+            shortlist.forget_constraints()
         self._used.clear()
         self._positions.clear()
         return bool(self._shortlists)

@@ -37,10 +37,10 @@ def positions_of(targets: Iterable[Target]) -> dict[Target, int]:
 
 
 class Shortlist(Generic[Target]):
-    def __init__(self, survey: Survey[Target], positions: Mapping[Target, int], rules: Fit[Target]) -> None:
+    def __init__(self, survey: Survey[Target], positions: Mapping[Target, int], judge: Fit[Target]) -> None:
         self.ways, self.blocker, self.positions = survey.ways, survey.blocker, positions
         self.by_target = {way.target: way for way in reversed(self.ways)}
-        self._fit, self._load = rules, rules.ledger.load
+        self._fit, self._load = judge, judge.ledger.load
         self._all = (1 << len(self.ways)) - 1
         self._open = self._limited = 0
         self._labelled: dict[Hashable, dict[Hashable, int]] = {}
@@ -66,6 +66,10 @@ class Shortlist(Generic[Target]):
 
     def ways_into(self, target: Target) -> list[Way[Target]]:
         return [self.ways[index] for index in members(self.positions.get(target, 0))]
+
+    def forget_constraints(self) -> None:
+        """They are tenants' texts, which must not outlive their demands."""
+        self._remembered.clear()
 
     def refresh(self, changed: Iterable[Target]) -> None:
         """Takes in the present loads of these targets."""

@@ -25,9 +25,10 @@ class Tier(IntEnum):
     """Writes nothing."""
     ANSWER = 1
     DECIDE = 2
-    CONDITIONS = 3
-    COUNTS = 4
-    MESSAGES = 5
+    MOVE = 3
+    CONDITIONS = 4
+    COUNTS = 5
+    MESSAGES = 6
     """Brings up to date why something waits, where only the wording or the figures change."""
 
 
@@ -44,6 +45,9 @@ class Task(Generic[Subject]):
     def add_all(self, subjects: Iterable[Subject]) -> None:
         for subject in subjects:
             self.due[subject] = None
+
+    def clear(self) -> None:
+        self.due.clear()
 
     def at(self, time: float, subject: Subject) -> None:
         """Has the subject looked at by that time. Of several times the earliest stands."""

@@ -28,6 +28,7 @@ def with_moves(family: Family) -> Family:
         made = placing(store, settings)
         if not hasattr(made, "movable"):
             made.movable = AnnotatedMoves(made)
+        # Each part registers its watches and tasks with the reconciler, which keeps it alive.
         mover = Mover(made, made.placer, made.movable)
         drains = Drains(mover)
         Plans(mover)

@@ -94,6 +94,7 @@ class Drains:
                     self._resume.add(self.evacuations[target])
             evacuation = self.evacuations[target]
             evacuation.drain = newest
+            mover.ask(evacuation)  # its place among the others may have changed
             self._review.add_all((evacuation, holder) for holder in self._loop.ledger.holders(target))
             self._announce.add(target)
         if mover.placer.close(target, newest and Closure(newest.spec.keep, newest.key.name)):

@@ -17,8 +17,9 @@ from moorage.moves.mover import Mover
 
 MOST_ROWS = 5000
 _MOST_BYTES = 2**20
+_DEMANDS_PER_JOB = 500
 
-Hook = tuple[str, tuple[str, str] | None]
+IndexKey = tuple[str, tuple[str, str] | None]
 """A namespace and a label that a demand must have to be listed. Either may be empty."""
 
 
@@ -29,13 +30,16 @@ class Rows:
         self.stale: dict[Key, None] = {}
         """The demands to look at again."""
 
+    def all(self) -> list[Mapping[str, str]]:
+        return [row for by_cluster in self.by_demand.values() for row in by_cluster.values()]
+
 
 class Exports:
     def __init__(self, mover: Mover) -> None:
         loop, family = mover.loop, mover.family
         self._loop, self._family, self._store = loop, family, loop.store
         self._rows: dict[Key, Rows] = {}
-        self._hooked: Index[Hook, Key] = Index()
+        self._by_selector: Index[IndexKey, Key] = Index()
         """Exports, so that a change to a demand concerns only those that may list it."""
         self._listing: Index[Key, Key] = Index()
         """Exports, by the demands that they list."""
@@ -62,15 +66,15 @@ class Exports:
         if new and old and old.spec == new.spec:
             self._report.add(key)
             return
-        for hook in _hooks_of(old) if old else ():
-            self._hooked.discard(hook, key)
+        for index_key in _index_keys(old) if old else ():
+            self._by_selector.discard(index_key, key)
         if new is None:
             self._unfilled.pop(key, None)
             for demand in self._rows.pop(key, Rows()).by_demand:
                 self._listing.discard(demand, key)
             return
-        for hook in _hooks_of(new):
-            self._hooked.add(hook, key)
+        for index_key in _index_keys(new):
+            self._by_selector.add(index_key, key)
         if key not in self._rows:
             rows = self._rows[key] = Rows()
             for row in new.status.get("decisions", ()):
@@ -116,7 +120,7 @@ class Exports:
     def _may_list(self, demand: Resource) -> Iterator[Key]:
         for namespace in ("", demand.key.namespace):
             for label in (None, *demand.metadata.labels.items()):
-                yield from self._hooked[namespace, label]
+                yield from self._by_selector[namespace, label]
 
     # Status
 
@@ -127,7 +131,10 @@ class Exports:
         decisions: list[Mapping[str, object]] = list(export.status.get("decisions", []))
         if faults := list(export.spec.faults()):
             ready = conditions.invalid(READY, faults)
-        elif len(rows := self._refresh(export)) > MOST_ROWS or len(orjson.dumps(rows)) > _MOST_BYTES:
+        elif not self._refresh(export):
+            self._report.add(key)  # a job cannot be interrupted, so a long list takes several
+            return None
+        elif len(rows := self._rows[key].all()) > MOST_ROWS or len(orjson.dumps(rows)) > _MOST_BYTES:
             excess = f"{MOST_ROWS} rows" if len(rows) > MOST_ROWS else "1 MiB"
             ready = conditions.false(
                 READY, "TooLarge", f"more than {excess}; split it into several exports by selector"
@@ -140,16 +147,17 @@ class Exports:
         wanted, dropped = (ready, self._argo.condition(export)), () if export.spec.acknowledge else (ACKNOWLEDGING,)
         return writes.set_status(export, loop.now, filter(None, wanted), fields, dropped)
 
-    def _refresh(self, export: Export) -> list[Mapping[str, str]]:
+    def _refresh(self, export: Export) -> bool:
+        """Looks at some of the stale demands, and says whether that was all of them."""
         rows = self._rows[export.key]
-        for key in rows.stale:
+        for _ in range(min(len(rows.stale), _DEMANDS_PER_JOB)):
+            key = rows.stale.popitem()[0]
             if self._store.unreadable(key) or self._store.unreadable(key._replace(kind=self._family.holder_kind)):
                 continue
             if found := dict(self._rows_of(export, key, rows.by_demand.pop(key, {}))):
                 rows.by_demand[key] = found
             self._listing.set(key, export.key, present=bool(found))
-        rows.stale = {}
-        return [row for by_cluster in rows.by_demand.values() for row in by_cluster.values()]
+        return not rows.stale
 
     def _rows_of(self, export: Export, key: Key, listed: Collection[str]) -> Iterator[tuple[str, Mapping[str, str]]]:
         family = self._family
@@ -165,7 +173,9 @@ class Exports:
                 yield name, {**names, **family.row(tenancy, target), **labels}
 
 
-def _hooks_of(export: Export) -> list[Hook]:
+def _index_keys(export: Export) -> list[IndexKey]:
+    if any(export.spec.faults()):
+        return []  # its rows stay as they are, so no demand concerns it
     namespace, selector = export.spec.namespace or "", export.spec.selector
     choices = [[label] for label in selector.match_labels.items()]
     choices += ([(it.key, value) for value in it.values] for it in selector.match_expressions if it.operator == "In")

@@ -1,18 +1,19 @@
 """Starts and finishes every move of one family, whoever has asked for it."""
 
 from collections import OrderedDict
-from collections.abc import Callable, Collection, Container, Mapping
+from collections.abc import Callable, Collection, Container, Hashable, Mapping
 from itertools import chain
 from typing import Any, NamedTuple, Protocol
 
 from moorage.engine.ledger import room_on
 from moorage.engine.placer import Placer, Shortfall
-from moorage.families.agenda import Tier
+from moorage.families.agenda import LONGEST_TIMER, Tier
 from moorage.families.movable import Movable, Move, Tenancy
 from moorage.families.reconciler import Reconciler, key_of
 from moorage.kube import writes
 from moorage.kube.index import Index
 from moorage.kube.objects import Key, Resource
+from moorage.kube.sorted_index import SortedIndex
 from moorage.kube.writes import Write
 
 
@@ -23,7 +24,7 @@ class Departure(NamedTuple):
     destination: Key
 
 
-class Requester(Protocol):
+class Requester(Hashable, Protocol):
     """What asks for moves: a Drain's evacuation, or a running MovePlan."""
 
     @property
@@ -73,11 +74,11 @@ class Mover:
         loop.stranded_moves = self._stranded
         self._arriving: Index[Key, Key] = Index()
         self._by_hand: dict[Key, Key] = {}
-        self._asking: dict[Requester, None] = {}
+        self._asking: SortedIndex[None, Requester] = SortedIndex()
         self._following: dict[Key, Promise] = {}
         """The followers among those that are starting. One whose write fails is promised its room again."""
-        self._start = loop.agenda.task(Tier.DECIDE, self._start_next)
-        self.advance = loop.agenda.task(Tier.DECIDE, self._advance)
+        self._start = loop.agenda.task(Tier.MOVE, self._start_next)
+        self.advance = loop.agenda.task(Tier.MOVE, self._advance)
         family.on_holder.append(self._holder_changed)
         loop.on_settled.append(self._settled)
         loop.watch(family.target_kind, self._target_changed)
@@ -86,7 +87,7 @@ class Mover:
 
     def ask(self, requester: Requester) -> None:
         """Queues the requester, which is then asked for departures until it has none."""
-        self._asking[requester] = None
+        self._asking.put(requester, None, (requester.order, id(requester)))  # no two may have the same order
         self._start.add(None)
 
     def promise(self, followers: list[Tenancy], source: Key, destination: Key, requester: Requester) -> None:
@@ -98,7 +99,7 @@ class Mover:
                 self._start.add(None)
 
     def withdraw(self, requester: Requester) -> None:
-        self._asking.pop(requester, None)
+        self._asking.discard(requester)
         self._following = {key: it for key, it in self._following.items() if it.requester is not requester}
         for promise in [it for it in self.promises.values() if it.requester is requester]:
             self._drop(promise)
@@ -125,15 +126,14 @@ class Mover:
             return self._keep_promise()
 
         # 2. Ask the most urgent requester who goes next.
-        if not self._asking:
+        if (requester := self._asking.first(None)) is None:
             return None
-        requester = min(self._asking, key=lambda it: it.order)
-        del self._asking[requester]  # first, so that one who fails holds up no other
+        self._asking.discard(requester)  # first, so that one who fails holds up no other
         self._start.add(None)
         departure = requester.next_departure()
         if departure is None:
             return None
-        self._asking[requester] = None
+        self.ask(requester)
         (first, *followers), source, destination = departure
         if self._must_wait_for(first.holder.key):
             return None
@@ -172,7 +172,7 @@ class Mover:
         if key is None or key not in self.loop.in_flight:
             return False
         self.loop.wait_for(key)
-        self._start.due.clear()
+        self._start.clear()
         return True
 
     def _write_start(self, tenancy: Tenancy, source: Key, destination: Key, requester: Requester) -> Write:
@@ -198,7 +198,7 @@ class Mover:
             if waits and move.since is not None:
                 has_settled = (due := move.since + min(waits)) <= self.loop.now
                 if not has_settled:
-                    self.advance.at(due, holder)
+                    self.advance.at(min(due, self.loop.now + LONGEST_TIMER), holder)
         return self.family.advance(tenancy, is_acknowledged=is_acknowledged, has_settled=has_settled)
 
     def _note_stranding(self, holder: Key, tenancy: Tenancy | None) -> None:

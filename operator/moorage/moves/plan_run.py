@@ -120,7 +120,7 @@ class PlanRun:
         return None
 
     def started(self, holder: Key) -> None:
-        """It goes on only once the store shows the move, so that none can overtake one that fails."""
+        """Does nothing. `next` advances once the move is stored, so a failed write is retried before later moves."""
 
     @property
     def include_pinned(self) -> bool:
