@@ -15,6 +15,7 @@ FAMILY = '''
 """Crates with a weight go onto barges."""
 
 from dataclasses import field
+from typing import Annotated
 
 from typing_extensions import TypedDict
 
@@ -27,12 +28,12 @@ from moorage.families.reconciler import key_of
 from moorage.kube import conditions, writes
 from moorage.kube.conditions import Conditions
 from moorage.kube.objects import AGE, Custom, Kind, Resource
-from moorage.kube.schema import model
+from moorage.kube.schema import IMMUTABLE, model
 
 
 @model
 class Spec:
-    tons: int
+    tons: Annotated[int, IMMUTABLE]
     barge: str | None = None
 
 

@@ -54,6 +54,7 @@ class Annotation(NamedTuple):
 
 
 def _usual_problems() -> dict[str, Collection[str] | None]:
+    """The first release noted these for every family, so one that was written for it still gets them."""
     references = "ToolchainClusterNotFound", "TargetNotFound", "StatefulSetNotFound", "Conflict", "Ignored"
     return {READY: (*references, "TooLarge"), "Adopting": None, "Autoscaling": None}
 

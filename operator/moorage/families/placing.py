@@ -159,7 +159,10 @@ class PlacingReconciler(Reconciler):
 
     def grant(self, demand: Key, claim: Claim, targets: tuple[Key, ...]) -> Write:
         """The write of a decision. Override it in place of `place` for several copies."""
-        write = self.place(self.store.at(self.demand_kind, demand), targets[0])
+        found = self.store.at(self.demand_kind, demand)
+        if (claim.size, claim.copies, claim.quota) != (self.size(found), 1, None):
+            raise NotImplementedError("a claim with its own size, copies or a quota needs `grant` and `holdings` too")
+        write = self.place(found, targets[0])
         if claim.size:
             write.takes = room_on(targets, claim.size)
         return write

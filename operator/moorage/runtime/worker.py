@@ -14,7 +14,7 @@ logger = logging.getLogger(__name__)
 
 IN_FLIGHT = 16
 _SLOW = 1.0
-"""A write that takes longer no longer counts as in flight, so that a few stuck objects hold nobody up."""
+"""A write that takes longer no longer counts as in flight, so that a few stuck objects do not use up the window."""
 _MOST_UNANSWERED = 64
 """The most writes without an answer, slow ones included, so that a struggling server does not get ever more."""
 _LONGEST_SLEEP = 60.0

@@ -394,7 +394,7 @@ class FleetReconciler(PlacingReconciler):
         for key in [key for fleet in self._wanting for key in self._wanting[fleet]]:
             placement = None if self.room.group_of(key) else self.store.at(PLACEMENTS, key)
             blocker = placement and not placement.deleting and self.registry.blocker(placement, self._tenant(placement))
-            yield (_BLOCKER_CAUSES[blocker.reason], 1) if blocker else ("", 0)
+            yield (_BLOCKER_CAUSES[blocker.reason], 1) if blocker else ("", 0)  # an empty part lets the caller pause
 
     def waiting(self) -> Counter[str]:
         counts: Counter[str] = Counter()
