@@ -574,6 +574,10 @@ spec:
                     description: A list of the networks of the Services.
                     x-kubernetes-preserve-unknown-fields: true
                 x-kubernetes-preserve-unknown-fields: true
+              networksPending:
+                description: It was accepted before the Seed that it is pinned to existed, and has yet to get that
+                  Seed's default networks.
+                type: boolean
               nextMaintenanceTime:
                 description: When its window next opens.
                 type: string
@@ -1196,6 +1200,10 @@ spec:
                     description: A list of the networks of the Services.
                     x-kubernetes-preserve-unknown-fields: true
                 x-kubernetes-preserve-unknown-fields: true
+              networksPending:
+                description: It was accepted before the Seed that it is pinned to existed, and has yet to get that
+                  Seed's default networks.
+                type: boolean
               nextMaintenanceTime:
                 description: When its window next opens.
                 type: string

@@ -177,6 +177,17 @@ def selecting(**labels):
 
 SEED = fleet.seed("s", "aws") | {"metadata": {"name": "s", "labels": {"tier": "gold"}}}
 SHOOT = fleet.shoot("new", "aws", seedSelector={"matchLabels": {"tier": "glod"}})
+PICKY_PROFILE = fleet.cloud_profile("aws", seedSelector={"matchLabels": {"teir": "gold"}})
+
+
+def node(name, taints=(), ready="True", **labels):
+    status = {"allocatable": {"cpu": 4, "memory": "4Gi", "pods": 9}, "conditions": [{"type": "Ready", "status": ready}]}
+    return manifest("Node", name, {"taints": list(taints)}, labels=labels) | {"status": status}
+
+
+def sharing(**labels):
+    policy = {"clusterID": "here", "nodeSelector": {"matchLabels": labels}, "tolerations": []}
+    return manifest("SharingPolicy", "default", policy), fleet.resource_request("new")
 
 
 @pytest.mark.parametrize(
@@ -192,6 +203,8 @@ SHOOT = fleet.shoot("new", "aws", seedSelector={"matchLabels": {"tier": "glod"}}
         ([placement("new", 1, startOn=["fra1"])], "did you mean fra-1?"),
         ([placement("new", 0, requests={"cpus": 1})], "no cluster has the resource cpus; did you mean cpu?"),
         ([fleet.cloud_profile("aws"), SEED, SHOOT], "did you mean tier=gold?"),
+        ([PICKY_PROFILE, SEED, fleet.shoot("new", "aws")], "no Seed has the label teir; did you mean tier?"),
+        ([node("one", pool="spare"), *sharing(pool="sprae")], "did you mean pool=spare?"),
         (
             [manifest("PodPool", "kafka", {"statefulSet": "a", "podCapacity": 1}), fleet.placeable("new", "kafak")],
             "did you mean kafka?",
@@ -205,6 +218,23 @@ def test_a_name_that_no_target_has_gets_a_suggestion_and_no_advice_to_add_it(ask
     assert text.endswith(f"{fix[1:]}\n")
     advised = {cause["fix"] or "" for it in data["targets"] for cause in it["causes"]}
     assert not [it for it in advised if it.startswith(("add ", "label ", "raise cpus"))]
+
+
+def test_mending_a_node_comes_before_tolerating_or_labelling_one(ask):
+    tainted = node("b", [{"key": "k", "effect": "NoSchedule"}], pool="spare")
+    data, _ = ask(
+        "resourcerequest/new", node("a"), tainted, node("c", ready="False", pool="spare"), *sharing(pool="spare")
+    )
+    assert [fix.split()[0] for [fix] in data["fixes"]] == ["make", "tolerate", "label"]
+
+
+def test_a_load_of_one_is_in_the_singular(ask):
+    member = manifest("ToolchainCluster", "m"), fleet.provisioner_config("m")
+    assert (
+        "1 Space " in ask("space/b", *member, manifest("Space", "a", {"targetCluster": "m"}), manifest("Space", "b"))[1]
+    )
+    shoots = fleet.shoot("a", "aws", seedName="s"), fleet.shoot("b", "aws")
+    assert "1 Shoot " in ask("shoot/b", fleet.cloud_profile("aws"), SEED, *shoots)[1]
 
 
 def test_a_preference_that_selects_nothing_is_noted(ask):

@@ -294,6 +294,37 @@ def test_missing_networks_come_from_the_seed(rig, spec, status, expected):
     assert rig.get(SHOOTS, "s", "spec.networking") == expected
 
 
+@pytest.mark.parametrize(("status", "expected"), [({}, DEFAULTS), ({"seedName": "a"}, None)])
+def test_a_pin_gets_the_networks_of_a_seed_that_comes_later_unless_it_runs(rig, status, expected):
+    shoot(rig, spec={"seedName": "a"})
+    assert rig.get(SHOOTS, "s", "status.accepted")
+    rig.patch(SHOOTS, "s", status=status)
+    seed(rig, "a", networks(shootDefaults=DEFAULTS))
+    assert (rig.reason(SHOOTS, "s"), rig.get(SHOOTS, "s", "spec.networking")) == ("Placed", expected)
+    assert rig.get(SHOOTS, "s", "status.networksPending") is None
+
+
+def test_a_pin_that_is_invalid_when_its_seed_comes_gets_the_networks_once_mended(rig):
+    shoot(rig, spec={"seedName": "a"})
+    rig.settle()
+    rig.patch(SHOOTS, "s", {"region": "moon"})
+    seed(rig, "a", networks(shootDefaults=DEFAULTS))
+    assert rig.get(SHOOTS, "s", "spec.networking") is None
+    rig.patch(SHOOTS, "s", {"region": "asia-east1"})
+    assert rig.get(SHOOTS, "s", "spec.networking") == DEFAULTS
+
+
+def test_a_move_by_hand_to_a_seed_that_comes_later_writes_no_networks(rig):
+    shoot(rig, spec={"seedName": "a"})
+    rig.settle()
+    seed(rig, "a")
+    rig.settle()
+    rig.patch(SHOOTS, "s", {"seedName": "b"})
+    rig.settle()
+    seed(rig, "b", networks(shootDefaults=DEFAULTS))
+    assert rig.get(SHOOTS, "s", "spec.networking") is None
+
+
 def test_neither_a_later_default_nor_a_move_writes_networks(rig):
     seed(rig, "a")
     shoot(rig)

@@ -23,5 +23,5 @@ FAMILY = Family(
     reconciler=PeeringReconciler,
     faults=faults,
     ignored_fields=ignored_fields,
-    offline=OfflineHooks(annotations=()),
+    offline=OfflineHooks(annotations=(), unknown_names=PeeringReconciler.unknown_labels),
 )

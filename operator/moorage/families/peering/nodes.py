@@ -1,12 +1,13 @@
 """Which Nodes a SharingPolicy shares."""
 
-from moorage.engine.verdict import Cause
+from moorage.engine.verdict import Cause, Effort
 from moorage.families.peering.models import PolicySpec
 from moorage.kube.builtin import Node
 from moorage.kube.faults import listed
 from moorage.kube.taints import NO_EXECUTE, NO_SCHEDULE, Taint, untolerated
 
 CAUSES = ("not selected", "virtual", "not ready", "cordoned", "tainted")
+_EFFORTS = {"not selected": Effort.REFIT, "tainted": Effort.CONCESSION}
 
 # Kubernetes sets these to mirror a Node's readiness and cordon, which are causes of their own.
 _MIRRORING_TAINTS = {f"node.kubernetes.io/{name}" for name in ("not-ready", "unreachable", "unschedulable")}
@@ -26,7 +27,11 @@ def causes_against(node: Node, policy: PolicySpec) -> tuple[Cause, ...]:
         (node.cordoned, "it is cordoned", f"uncordon {name}"),
         (bool(taints), f"it is tainted {listed(taints)}", f"tolerate {listed(taints)} in the SharingPolicy"),
     )
-    return tuple(Cause(stage, CAUSES[stage], detail, fix) for stage, (found, detail, fix) in enumerate(checks) if found)
+    return tuple(
+        Cause(stage, CAUSES[stage], detail, fix, effort=_EFFORTS.get(CAUSES[stage], Effort.ROOM))
+        for stage, (found, detail, fix) in enumerate(checks)
+        if found
+    )
 
 
 def _blocking_taints(node: Node, policy: PolicySpec) -> list[Taint]:

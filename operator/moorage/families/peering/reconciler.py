@@ -25,6 +25,7 @@ from moorage.families.peering.ownership import Ownership, new_offer_key
 from moorage.families.peering.peers import Peers
 from moorage.families.peering.status import State
 from moorage.families.reconciler import Reconciler, Settings, key_of
+from moorage.families.wishes import KnownLabels, UnknownName
 from moorage.kube import writes
 from moorage.kube.builtin import KUBE_SYSTEM, NODES, PODS, Node, Pod
 from moorage.kube.conditions import READY, SCHEDULED
@@ -357,11 +358,16 @@ class PeeringReconciler(Reconciler):
         for request in self.store.all(REQUESTS):
             if self._state(request) is State.OUTGOING:
                 why = f"its label {REPLICATION_LABEL} says that this cluster sent it"
-                yield Note("outgoing", f"{request.key} is left alone: {why}.", subject=request.key)
+                yield Note("outgoing", f"{request.key} is left alone: {why}.", request.key.namespace, request.key)
             elif names := [key.name for key in self._ownership.further_offers(request)]:
                 effect = "which count against the share and are not updated"
                 text = f"{request.key} owns further offers, {effect}: {listed(names)}."
-                yield Note("further offers", text, subject=request.key)
+                yield Note("further offers", text, request.key.namespace, request.key)
+
+    def unknown_labels(self, demand: Key) -> Iterator[UnknownName]:
+        """The policy's selector is the same for every request."""
+        labels = KnownLabels("Node", (it.metadata.labels for it in self.store.all(NODES)))
+        return labels.unknown_in(self._policy.node_selector, "not selected")
 
     def explain(self, demand: Key) -> Verdict[Key]:
         request, scheduled = self.store.at(REQUESTS, demand), self.scheduled(demand)

@@ -10,9 +10,9 @@ from moorage.families.annotated_moves import move_annotations
 from moorage.families.hooks import Annotation, FieldNames, OfflineHooks
 from moorage.families.profiles.catalogue import SEED_STRATEGY
 from moorage.families.profiles.profile_model import PROFILES
+from moorage.families.profiles.reconciler import ProfilesReconciler
 from moorage.families.profiles.seed_model import SEEDS
 from moorage.families.profiles.shoot_model import SHOOTS
-from moorage.families.reconciler import Reconciler
 from moorage.families.wishes import KnownLabels, UnknownName
 from moorage.kube.objects import Key
 
@@ -74,10 +74,11 @@ _SEED = FieldNames(
 )
 
 
-def _unknown_labels(reconciler: Reconciler, demand: Key) -> Iterator[UnknownName]:
+def _unknown_labels(reconciler: ProfilesReconciler, demand: Key) -> Iterator[UnknownName]:
     if shoot := reconciler.store.at(SHOOTS, demand):
         labels = KnownLabels("Seed", (it.metadata.labels for it in reconciler.store.all(SEEDS)))
-        yield from labels.unknown_in(shoot.spec.seed_selector, "not selected")
+        for selector in reconciler.seed_selectors(shoot):
+            yield from labels.unknown_in(selector, "not selected")
 
 
 OFFLINE = OfflineHooks(

@@ -24,6 +24,7 @@ from moorage.kube import conditions, writes
 from moorage.kube.conditions import READY, SCHEDULED, WRITE_REFUSED, Condition
 from moorage.kube.faults import Fault, describe, listed
 from moorage.kube.index import Index
+from moorage.kube.labels import LabelSelector
 from moorage.kube.objects import Key
 from moorage.kube.plain import Json
 from moorage.kube.store import Store
@@ -233,7 +234,8 @@ class ProfilesReconciler(PlacingReconciler):
         for child in self.store.all(NAMESPACED_PROFILES):
             if parent := self.store.at(PROFILES, parent_key(child)):
                 for entry in merging.ignored_entries(parent.spec, child.spec):
-                    yield Note("ignored entries of NamespacedCloudProfiles", f"{child.key}: {describe([entry])}.")
+                    sort = "ignored entries of NamespacedCloudProfiles"
+                    yield plan_notes.about(child.key, sort, f"{describe([entry])}.")
         for shoot in self.store.all(SHOOTS):
             seed = self.store.at(SEEDS, self.decision(shoot))
             if seed is None or shoot.key in self._oversized:
@@ -244,8 +246,13 @@ class ProfilesReconciler(PlacingReconciler):
             if _is_pinned(shoot):
                 yield from plan_notes.about_pin(shoot, seed)
             if isinstance(profile := self._profiles.serving(shoot), Fault) and not self._evaluate(shoot).faults:
-                text = f"{shoot.key}: {describe([profile])}. It stays Placed, but is neither maintained nor moved."
-                yield Note("placed Shoots without a usable profile", text)
+                text = f"{describe([profile])}. It stays Placed, but is neither maintained nor moved."
+                yield plan_notes.about(shoot.key, "placed Shoots without a usable profile", text)
+
+    def seed_selectors(self, shoot: Shoot) -> list[LabelSelector]:
+        """The Shoot's own, and its profile's."""
+        profile = self._profiles.serving(shoot)
+        return [shoot.spec.seed_selector, *([] if isinstance(profile, Fault) else [profile.seed_selector])]
 
     def explain(self, demand: Key) -> Verdict[Key]:
         shoot, verdict = self.store.at(SHOOTS, demand), super().explain(demand)
@@ -284,6 +291,8 @@ class ProfilesReconciler(PlacingReconciler):
         if filled:
             evaluation = evaluation._replace(accepted={})  # once accepted, it would never get them
         fields = updates.status_fields(shoot, evaluation, run, self.now)
+        is_accepted = "accepted" in fields or shoot.status.get("accepted")
+        fields["networksPending"] = True if is_accepted and (filled or self._awaits_seed(shoot)) else None
         # Scheduled tells of a refused decision, and that write carries the defaults.
         is_told = scheduled and scheduled.reason == WRITE_REFUSED
         refusal = self.refusal(key, UPDATED) if write and not is_told else None
@@ -291,11 +300,19 @@ class ProfilesReconciler(PlacingReconciler):
         return set_status(shoot, self.now, wanted, fields, dropped=() if refusal else (UPDATED,))
 
     def _networks_of_pin(self, shoot: Shoot) -> Json:
-        """A Shoot that a user has pinned gets its Seed's default networks when it is first accepted."""
-        if shoot.status.get("accepted") or updates.is_adopted(shoot) or not _is_pinned(shoot):
-            return {}
         seed = self._networks.get(SEEDS.key("", shoot.spec.seed_name or ""))
-        return networks.defaults_patch(shoot, seed) if seed and shoot.key not in self._oversized else {}
+        return networks.defaults_patch(shoot, seed) if seed and self._is_due_networks(shoot) else {}
+
+    def _awaits_seed(self, shoot: Shoot) -> bool:
+        """Whether it lacks networks that its Seed, which does not exist yet, may have defaults for."""
+        is_missing = self.decision(shoot) not in self._networks
+        return is_missing and self._is_due_networks(shoot) and bool(networks.of_shoot(shoot).missing)
+
+    def _is_due_networks(self, shoot: Shoot) -> bool:
+        """A pinned Shoot gets its Seed's defaults when it is first accepted, or if the Seed comes later, then."""
+        is_due = not shoot.status.get("accepted") or shoot.status.get("networksPending", False)
+        # The networks of a cluster that already runs cannot change.
+        return is_due and _is_pinned(shoot) and not self.arrival(shoot) and shoot.key not in self._oversized
 
     def _scheduled(self, shoot: Shoot, evaluation: Evaluation) -> Condition | None:
         name, faults = shoot.spec.seed_name, evaluation.faults

@@ -26,6 +26,7 @@ from moorage.kube.labels import LabelSelector
 from moorage.kube.objects import Key
 from moorage.kube.plain import dig
 from moorage.kube.quantities import NANO, nanos
+from moorage.kube.words import counted
 
 _STOP = "shoot.gardener.cloud/emergency-stop-reconciliations"
 _HEALTH = ("GardenletReady", "Bootstrapped", "BackupBucketsReady")
@@ -188,7 +189,7 @@ def objections(shoot: networks.ShootNetworks, seed: networks.SeedNetworks) -> tu
 
 def rank_in_words(merit: int, load: int) -> str:
     is_last_resort, distance = divmod(merit, _LAST_RESORT)
-    return f"{'prefers other zones, ' * is_last_resort}distance {distance}, {load} Shoots"
+    return f"{'prefers other zones, ' * is_last_resort}distance {distance}, {counted(load, 'Shoot')}"
 
 
 def schedulable(causes: Sequence[Cause]) -> Condition:

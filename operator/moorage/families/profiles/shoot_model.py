@@ -302,6 +302,8 @@ class ShootStatus(Observed, total=False):
     """Where the provisioner runs the Shoot. Setting it to the new Seed finishes a move."""
     networking: Lenient[ReportedNetworks]
     """The networks that the provisioner reports. They count like those in the spec."""
+    networksPending: bool
+    """It was accepted before the Seed that it is pinned to existed, and has yet to get that Seed's default networks."""
     nextMaintenanceTime: str
     """When its window next opens."""
     lastMaintenance: MaintenanceRecord

@@ -23,6 +23,7 @@ from moorage.kube.index import Index
 from moorage.kube.objects import Key
 from moorage.kube.plain import Json, present
 from moorage.kube.store import Store
+from moorage.kube.words import counted
 from moorage.kube.writes import Write, set_status
 
 
@@ -135,7 +136,7 @@ class SpacesReconciler(PlacingReconciler):
         return exact_ratio(load, way.limit) if all_limited and way.limit else load
 
     def standing(self, way: Way[Key], load: int, all_limited: bool) -> str:
-        return f"{load / way.limit:.1%} of its limit" if all_limited and way.limit else f"{load} Spaces"
+        return f"{load / way.limit:.1%} of its limit" if all_limited and way.limit else counted(load, "Space")
 
     def decision(self, holder: Space) -> Key | None:
         name = holder.spec.target_cluster
