@@ -240,3 +240,12 @@ def test_the_manual_shows_real_output(block, monkeypatch):
     monkeypatch.chdir(REPOSITORY)
     command, _, output = block.partition("\n")
     assert moorage(*shlex.split(command)[2:]).output == output
+
+
+def test_a_tenant_that_a_drain_cannot_move_is_a_finding_and_does_not_wait(files):
+    flags = files(own("Drain", "d", {"target": {"kind": "FleetCluster", "name": "b"}}))
+    answer = as_data("capacity", *flags)
+    assert (rows(answer["findings"], "type", "name"), answer["waiting"]) == ([("blocked", "pair")], [])
+    comment = moorage("capacity", *flags, "-o", "markdown").stdout
+    assert "Findings, **in trouble**: 1 Placement is blocked." in comment
+    assert "Faults" not in comment + moorage("capacity", *flags, "-o", "html").stdout

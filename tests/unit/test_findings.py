@@ -344,3 +344,87 @@ def test_a_namespace_alone_is_no_fleet_but_can_be_a_change(tmp_path, change):
     base = FLEET, reserved, manifest("Namespace", "default", labels={"vip": "yes"}), manifest("Placement", "p")
     result = moorage("plan", *change(base, [namespace]), "--fail-on", "all", "-o", "json")
     assert (result.exit_code, found(json.loads(result.stdout))) == (1, [("misplaced", "p")])
+
+
+def pinned(name, to, running_on=None):
+    return manifest("Space", name, {"targetCluster": to}) | {"status": {"targetCluster": running_on or to}}
+
+
+def test_a_move_by_hand_hides_nothing_that_a_drain_leaves_behind(tmp_path):
+    path = saved(tmp_path, *member("a"), *member("b"), pinned("leaving", "b", "a"), pinned("stuck", "a"))
+    flags = "plan", "-f", path, "--drain", "toolchaincluster/a"
+
+    plan = as_data(*flags)
+
+    assert found(plan) == [("blocked", "stuck")]
+    assert [(it["before"], it["after"]) for it in plan["targets"]] == [(2, 1), (1, 1)]
+    assert moorage(*flags, "--strict").exit_code == 1
+
+
+def test_a_shoot_that_is_moved_by_hand_can_be_drained_further(tmp_path):
+    shoot = fleet.shoot("s", "aws", seedName="b") | {"status": {"seedName": "a"}}
+    path = saved(tmp_path, fleet.cloud_profile("aws"), *(fleet.seed(it, "aws") for it in "abc"), shoot)
+    plan = as_data("plan", "-f", path, "--drain=seed/a", "--drain=seed/b", "--include-pinned")
+    assert (found(plan), plan["decisions"][0]["to"]) == ([("moved", "s")], ["c"])
+    assert "Seed a has no spec.backup" in as_data("plan", "-f", path)["notes"][0]
+
+
+@pytest.mark.parametrize(
+    ("spec", "ending"),
+    [({"targetCluster": "a"}, "as a move by hand, and count on b until it has arrived"), ({}, "with no handover")],
+)
+def test_only_a_rewritten_pin_of_what_runs_has_a_handover(change, spec, ending):
+    plan = as_data("plan", *change([*member("a"), *member("b"), pinned("s", "b")], [manifest("Space", "s", spec)]))
+    assert found(plan) == [("reassigned", "s")]
+    assert plan["findings"][0]["message"].endswith(f"would go from b to a {ending}")
+
+
+def move_plan(*moves):
+    steps = [dict(zip(("name", "from", "to"), it.split(), strict=True), namespace="default") for it in moves]
+    return manifest("MovePlan", "m", {"kind": "Placement", "moves": steps})
+
+
+def test_each_move_that_a_move_plan_would_skip_is_blocked(change):
+    base = FLEET, cluster("a"), cluster("b", 2), placement("big", 4, "a"), placement("small", 1, "a")
+    flags = change(base, [move_plan("big a b", "small a b", "ghost a b", "big b c")])
+
+    plan = as_data("plan", *flags)
+
+    assert found(plan, new=True) == [("blocked", "big"), ("blocked", "ghost"), ("moved", "small")]
+    first, second = plan["findings"][0]["message"].split("; MovePlan m ")
+    assert first.startswith("MovePlan m skips its move from a to b: ")
+    assert second == "skips its move from b to c: it is not on b"
+    assert [moorage("plan", *flags, it).exit_code for it in ("--fail-on=blocked", "--strict")] == [1, 1]
+
+
+def test_a_move_plan_that_has_ended_blocks_nothing(tmp_path):
+    ready = {"type": "Ready", "status": "False", "reason": "Incomplete"}
+    status = {"conditions": [ready], "next": 1, "skipped": [{"index": 0, "message": "it was full"}]}
+    path = saved(tmp_path, FLEET, cluster("a"), placement("p", 1, "a"), move_plan("p a b") | {"status": status})
+    assert found(as_data("plan", "-f", path)) == []
+
+
+@pytest.mark.parametrize("command", ["capacity", "rebalance"])
+def test_other_commands_say_which_findings_are_new(change, command):
+    tenants = placement("p", 4, "a", pinned=True), placement("q", 1, "b", clusterSelector={"matchLabels": {"x": "z"}})
+    flags = change([FLEET, cluster("a"), cluster("b"), *tenants], [cluster("a", 2), cluster("c")])
+
+    answer = as_data(command, *flags)
+
+    assert [(it["type"], it["new"]) for it in answer["findings"]] == [("over-limit", True), ("misplaced", False)]
+    if command == "rebalance":
+        limits = [(it["limitBefore"], it["limit"]) for it in answer["targets"] if it["resource"] == "cpu"]
+        assert limits == [(8000, 2000), (8000, 8000), (None, 8000)]
+    assert '"new"' not in json.dumps(alone := as_data(command, "-f", flags[1]))
+    assert "limitBefore" not in json.dumps(alone)
+
+
+@pytest.mark.parametrize("command", ["status", "capacity", "rebalance"])
+def test_advice_names_the_command_that_has_the_flag(tmp_path, command):
+    assert "moorage plan --without" in moorage(command, "-f", saved(tmp_path, FLEET), "--prune").stderr
+
+
+def test_a_comment_lists_what_waits_once(change):
+    flags = change([FLEET, cluster("a"), placement("old", 9)], [placement("young", 9), placement("small")])
+    comment = moorage("plan", *flags, "-o", "markdown").stdout
+    assert [comment.count(f"default/{name}") for name in ("old", "young", "small")] == [1, 1, 1]

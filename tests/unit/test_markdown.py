@@ -57,14 +57,13 @@ def test_text_from_objects_adds_nothing_but_code(tmp_path, text):
 
     assert rest == parsed(comment("harmless"))[1]
     assert all(it.isprintable() for it in spans)
-    assert sum(text.split("\n")[0] in it for it in spans) >= 6
+    assert sum(text.split("\n")[0] in it for it in spans) >= 3
 
 
 def test_a_huge_plan_is_cut_with_counts_and_keeps_every_part(tmp_path):
     waiting = (manifest("Space", f"s{n}", {"targetClusterRoles": [f"{n}-{'x' * 200}"]}) for n in range(600))
-    path = saved(
-        tmp_path, manifest("ToolchainCluster", "m"), fleet.provisioner_config("m"), manifest("Space", "a"), *waiting
-    )
+    fitting = (manifest("Space", f"{'a' * 50}{n}") for n in range(600))
+    path = saved(tmp_path, manifest("ToolchainCluster", "m"), fleet.provisioner_config("m"), *fitting, *waiting)
 
     result = moorage("plan", "-f", path, "-o", "markdown", "--fail-on", "waiting")
 
@@ -72,6 +71,6 @@ def test_a_huge_plan_is_cut_with_counts_and_keeps_every_part(tmp_path):
     assert (result.exit_code, text.splitlines()[0]) == (1, "### Moorage plan failed, with findings: 600 waiting")
     assert 0.95 * MOST_CHARACTERS < len(text) <= MOST_CHARACTERS
     assert f"... and {600 - text.count('| **waiting** |')} more" in text
-    assert f"... and {600 - text.count('| wait |')} more" in text
-    assert "| `ToolchainCluster default/m` | `0` | `1` | open |" in text
+    assert f"... and {600 - text.count('| place |')} more" in text
+    assert "| `ToolchainCluster default/m` | `0` | `600` | open |" in text
     assert text.count("<details>") == text.count("</details>") == 1

@@ -13,7 +13,8 @@ from moorage.families.spaces import models as spaces
 from moorage.families.targets import models as targets
 from moorage.moves.models import PLANS
 from moorage.offline.rebalancing import search
-from tests.support.commands import as_data, moorage
+from tests.support.commands import as_data, moorage, saved
+from tests.support.estates import own
 from tests.support.pure import Rig
 from tests.unit import builders, fleet_builders
 from tests.unit.fleet_builders import cluster, fleet_rig, placement
@@ -138,7 +139,52 @@ def test_even_goes_as_far_as_it_is_told(stored, flags, count, peak):
     rig = sized({"a": 10, "b": 10, "c": 10}, *(f"p{number} 1 a" for number in range(9)))
     proposal = as_data("rebalance", *stored(rig), "--goal=even", *flags)
     highest = max(it["after"] for it in proposal["targets"] if it["resource"] == "placements")
-    assert (len(proposal["moves"]), highest, proposal["unmet"]) == (count, peak, [])
+    cut_off = ["The peak stays at 70.0%, on a: more moves would lower it; see --max-moves"] * ("--max-moves=2" in flags)
+    assert (len(proposal["moves"]), highest, proposal["unmet"]) == (count, peak, cut_off)
+
+
+@pytest.mark.parametrize(
+    ("spec", "why"),
+    [({"pinned": True}, "pinned"), ({"clusterSelector": {"matchLabels": {"name": "a"}}}, "not selected")],
+)
+def test_even_says_what_holds_the_peak_up(stored, spec, why):
+    rig = sized({"a": 10, "b": 10})
+    for name in "pq":
+        placement(rig, name, 3, "a", **spec)
+    [unmet] = as_data("rebalance", *stored(rig), "--goal=even")["unmet"]
+    assert unmet.startswith("FleetCluster a stays at 60.0%: 2 of its demands: ")
+    assert why in unmet
+
+
+def test_even_is_silent_where_no_move_would_help_or_the_last_one_allowed_is_enough(stored):
+    rig = sized({"a": 10, "b": 10}, "p 1 a", "q 1 a", "r 1 a")
+    assert as_data("rebalance", *stored(rig), "--goal=even", "--max-moves=1")["unmet"] == []
+    placement(rig, "big", 6, "b", pinned=True)
+    assert as_data("rebalance", *stored(rig), "--goal=even")["unmet"] == []
+
+
+def test_a_pinned_copy_that_could_fail_back_is_reported(stored):
+    rig = sized({"a": 4, "b": 4})
+    placement(rig, "p", on="b", pinned=True, prefer=[{"matchLabels": {"name": "a"}}])
+    [unmet] = as_data("rebalance", *stored(rig))["unmet"]
+    assert unmet.startswith("Placement home/p stays on b, and prefers a target that has room: pinned")
+    placement(rig, "filler", 4, "a")
+    assert as_data("rebalance", *stored(rig))["unmet"] == []
+
+
+def test_an_invalid_tenant_with_a_preference_is_not_moved(stored):
+    rig = sized({"a": 4, "b": 4}, "p 1 b")
+    rig.patch(PLACEMENTS, "p", {"prefer": [{"matchLabels": {"name": "a"}}, {"matchLabels": {"-": "-"}}]})
+    proposal = as_data("rebalance", *stored(rig))
+    assert (proposal["moves"], [it["type"] for it in proposal["findings"]]) == ([], ["invalid"])
+
+
+def test_before_is_where_the_moves_start_though_the_manifests_have_no_status(tmp_path):
+    clusters = (own("FleetCluster", name, {"capacity": {"cpu": 4}}) for name in "ab")
+    tenants = (own("Placement", name, {"requests": {"cpu": 1}, "startOn": ["a"]}) for name in "pq")
+    path = saved(tmp_path, own("Fleet", "default", {}), *clusters, *tenants)
+    shifts = as_data("rebalance", "-f", path, "--goal=even")["targets"]
+    assert [(it["before"], it["after"]) for it in shifts if it["resource"] == "placements"] == [(2, 1), (0, 1)]
 
 
 def test_even_swaps_where_no_single_move_helps(stored):

@@ -6,6 +6,8 @@ from moorage.families.profiles import FAMILY
 from moorage.families.profiles.profile_model import PROFILES
 from moorage.families.profiles.seed_model import SEEDS
 from moorage.families.profiles.shoot_model import SHOOTS
+from tests.support import fleet
+from tests.support.commands import as_data, saved
 from tests.support.pure import Rig
 from tests.unit.builders import drain, profile, seed, shoot
 
@@ -25,6 +27,7 @@ def assert_noted(rig: Rig, expected: list[str], before=None) -> None:
     rig.settle()
     texts = [note.text for note in rig.reconciler.notes(before or {})]
     assert len(texts) == len(expected), texts
+    assert all(note[2:] == ("home", rig.key(SHOOTS, "s")) for note in rig.reconciler.notes(before or {}))
     assert all(text.startswith("Shoot home/s: ") and part in text for text, part in zip(texts, expected, strict=True))
 
 
@@ -83,3 +86,16 @@ def test_a_malformed_restriction_is_not_said_to_count_as_absent(spec, expected):
     body = {"apiVersion": SHOOTS.api_version, "kind": "Shoot", "metadata": {"name": "s"}, "spec": least | spec}
     messages = [it.message for it in FAMILY.ignored_fields(body)]
     assert all(part in message for message, part in zip(messages, expected, strict=True))
+
+
+def test_a_note_shows_in_its_own_namespace_and_with_its_own_shoot(tmp_path):
+    shoots = [fleet.shoot(name, "aws", seedName="a", **ZONAL) for name in "xz"]
+    for it in shoots:
+        it["metadata"]["namespace"] = it["metadata"]["name"]
+    path = saved(tmp_path, fleet.cloud_profile("aws"), fleet.seed("a", "aws"), *shoots)
+
+    def noted(*arguments):
+        return [it.partition(":")[0] for it in as_data(*arguments, "-f", path)["notes"] if "Gardener" in it]
+
+    assert noted("plan", "-n", "x") == noted("explain", "shoot/x") == ["Shoot x/x"]
+    assert noted("plan", "-n", "x", "--drain", "seed/a") == ["Shoot x/x", "Shoot z/z"]

@@ -92,7 +92,7 @@ def capacity(
                 namespace=namespace,
                 all_namespaces=all_namespaces,
             )
-            result = assess(question.forecast(snapshot), inquiry, progress)
+            result = assess(question.forecast(snapshot), inquiry, progress, question.findings_of_present(snapshot))
     _print(result, output, full=full)
     raise typer.Exit(TROUBLE if strict and result.stranding else 0)
 

@@ -61,7 +61,7 @@ class Question:
         if self.base and STANDARD_INPUT in self.base and STANDARD_INPUT in (self.files or ()):
             fail("only one of --base and -f can read standard input")
         if self.prune and not self.base:
-            fail("--prune needs --base; on a cluster, name each object that goes with --without")
+            fail("--prune needs --base; to try a removal on a cluster, use moorage plan --without KIND/NAME")
         if self.field_manager == "":
             fail("--field-manager needs a name, such as kustomize-controller")
         if self._manager and not (self.live or self.base):

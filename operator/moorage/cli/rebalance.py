@@ -67,6 +67,7 @@ def rebalance(
     from moorage.cli.views.proposal import of_proposal, show_proposal
     from moorage.cli.views.screen import Screen
     from moorage.offline.estate import Estate
+    from moorage.offline.loads import all_loads
     from moorage.offline.move_plans import plan_of
     from moorage.offline.rebalancing.board import Bounds
     from moorage.offline.rebalancing.proposal import propose
@@ -104,12 +105,16 @@ def rebalance(
         snapshot = question.snapshot()
         wanted = question.find(snapshot, reference) if reference else None
         forecast = question.forecast(snapshot)
+        present = question.findings_of_present(snapshot)
+        loads = [] if present is None else list(all_loads(forecast))
         forecast.apply()
         estate = Estate(forecast, fleet, None if all_namespaces else namespace, None if fleet else wanted)
         if wanted and not estate.has(wanted):
             fail(f"--for: {wanted} is not of Fleet {fleet}")
         bounds = Bounds(max_moves, include_pinned, estate.has)
         proposal = propose(forecast, estate.family, _goal(goal, wanted, level), bounds, max_in_flight)
+        if present is not None:
+            proposal = proposal.compared_with(present, loads)
 
         settings = moving.settings(max_in_flight, include_pinned, settle_seconds, paused)
         if manifest:

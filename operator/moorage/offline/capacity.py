@@ -7,6 +7,7 @@ from heapq import nlargest
 from typing import NamedTuple
 
 from moorage.families.answers import Note
+from moorage.families.findings import Finding, FindingType
 from moorage.families.sizing import BadSize, Newcomer
 from moorage.kube.faults import listed
 from moorage.kube.objects import Key, by_name
@@ -14,7 +15,6 @@ from moorage.kube.words import counted
 from moorage.offline.decisions import Action
 from moorage.offline.errors import Unanswerable
 from moorage.offline.estate import Estate, Tick
-from moorage.offline.findings import Finding, FindingType
 from moorage.offline.forecast import Forecast
 from moorage.offline.grouping import grouped
 from moorage.offline.headroom import Headroom, headroom
@@ -24,7 +24,7 @@ from moorage.offline.plan import Plan, make_plan
 
 EACH_TARGET = "target"
 _MOST_LARGEST = 10
-_FAULTS = FindingType.OVER_LIMIT, FindingType.UNHEALTHY, FindingType.MISPLACED
+_SHOWN = FindingType.OVER_LIMIT, FindingType.UNHEALTHY, FindingType.MISPLACED, FindingType.BLOCKED
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -107,10 +107,14 @@ class Capacity:
         return [it for it in self.losses if it.demands]
 
 
-def assess(forecast: Forecast, inquiry: Inquiry, progress: Callable[[str], Tick]) -> Capacity:
-    """`progress` is told of each long step as it begins."""
+def assess(
+    forecast: Forecast, inquiry: Inquiry, progress: Callable[[str], Tick], present: Sequence[Finding] | None = None
+) -> Capacity:
+    """`progress` is told of each long step as it begins. `present` are the findings of a plan without the change."""
     progress("Running the plan")
     plan = make_plan(forecast)
+    if present is not None:
+        plan = plan.compared_with(present)
     estate = Estate(forecast, inquiry.fleet, None if inquiry.all_namespaces else inquiry.namespace, inquiry.like)
     family = estate.family
 
@@ -135,7 +139,7 @@ def assess(forecast: Forecast, inquiry: Inquiry, progress: Callable[[str], Tick]
         total=total,
         placed=sum(bool(family.whereabouts(key).targets) for key in family.demands() if estate.has(key)),
         waiting=_waiting(estate, plan),
-        findings=[it for it in plan.findings if _is_fault(estate, it)],
+        findings=[it for it in plan.findings if _is_shown(estate, it)],
         largest=_largest(estate, total),
         headroom=newcomer and headroom(family, newcomer, subject, progress("Counting how many more fit")),
         losses=losses(family, lost, progress("Trying each loss")) if lost else [],
@@ -182,18 +186,19 @@ def _sum(parts: Sequence[Usage]) -> Usage:
     return Usage(parts[0].resource, sum(it.used for it in parts), sum(limits) if len(limits) == len(parts) else None)
 
 
-def _is_fault(estate: Estate, finding: Finding) -> bool:
+def _is_shown(estate: Estate, finding: Finding) -> bool:
+    """Demands that wait or are invalid have a list of their own."""
     if finding.type is FindingType.INVALID:
         return finding.subject.kind is not estate.family.demand_kind and estate.has(finding.subject)
-    return finding.type in _FAULTS and estate.has(finding.subject)
+    return finding.type in _SHOWN and estate.has(finding.subject)
 
 
 def _waiting(estate: Estate, plan: Plan) -> list[Waiting]:
     causes: list[tuple[str, Key]] = []
-    for it in plan.decisions:
+    for it in sorted(plan.findings, key=lambda it: by_name(it.subject)):
         is_ours = it.subject.kind is estate.family.demand_kind and estate.has(it.subject)
-        if is_ours and it.action in (Action.WAIT, Action.INVALID):
-            causes.append((("invalid: " if it.action is Action.INVALID else "") + it.message, it.subject))
+        if is_ours and it.type in (FindingType.WAITING, FindingType.INVALID):
+            causes.append((("invalid: " if it.type is FindingType.INVALID else "") + it.message, it.subject))
     return [Waiting(*group) for group in grouped(causes)]
 
 
@@ -229,5 +234,6 @@ def _on_figures(estate: Estate, plan: Plan, total: Group) -> Iterator[Note]:
 def _on_losses(estate: Estate, plan: Plan) -> Iterator[Note]:
     if ill := [it.subject.name for it in plan.findings if it.type is FindingType.UNHEALTHY and estate.has(it.subject)]:
         yield Note("losses", f"More may be down than is shown, as copies on unhealthy {listed(ill)} still count.")
-    if any(it.action is Action.WAIT and it.after.targets and estate.has(it.subject) for it in plan.decisions):
+    waiting = {it.subject for it in plan.findings if it.type is FindingType.WAITING}
+    if any(it.subject in waiting and it.after.targets and estate.has(it.subject) for it in plan.decisions):
         yield Note("losses", "What is placed and still waits is moved as it is now. Once moved, it may take more room.")

@@ -45,7 +45,8 @@ def explain(forecast: Forecast, subject: Key) -> Explanation:
     else:
         result = explain_target(forecast, subject, refusals)
     result.later = [it for each in forecast.reconcilers.values() for it in each.later() if it.subject == subject]
-    on_outcome = [it for each in forecast.reconcilers.values() for it in each.notes({}) if it.subject == subject]
+    before = {subject: result.stored}
+    on_outcome = [it for each in forecast.reconcilers.values() for it in each.notes(before) if it.subject == subject]
     result.notes = [*_refused(forecast, subject, refusals), *on_outcome, *on_fields, *forecast.notes()]
     return result
 

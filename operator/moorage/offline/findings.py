@@ -7,8 +7,6 @@ from moorage.kube.objects import Key, by_name
 from moorage.offline import drains
 from moorage.offline.forecast import Forecast
 
-__all__ = ["Finding", "FindingType", "compared", "findings", "in_order", "of_decisions", "of_the_unserved"]
-
 _RANKS = {type_: rank for rank, type_ in enumerate(FindingType)}
 
 
@@ -28,14 +26,21 @@ def of_the_unserved(forecast: Forecast) -> Iterator[Finding]:
     yield from invalid_policies(forecast.store, forecast.reconcilers)
     for reconciler in forecast.reconcilers.values():
         yield from unserved(reconciler)
-    blocked: dict[Key, Finding] = {}
-    for target, (demand, why) in drains.blocked(forecast):
-        other, message = blocked.get(demand), f"cannot leave {target.name}: {why}"
-        if other is None:
-            blocked[demand] = Finding(FindingType.BLOCKED, demand, message, (target,))
-        elif target not in other.targets:
-            blocked[demand] = other._replace(message=f"{other.message}; {message}", targets=(*other.targets, target))
-    yield from blocked.values()
+    yield from joined(
+        Finding(FindingType.BLOCKED, demand, f"cannot leave {target.name}: {why}", (target,))
+        for target, (demand, why) in drains.blocked(forecast)
+    )
+
+
+def joined(found: Iterable[Finding]) -> list[Finding]:
+    """Makes one finding of those that have the same type and object."""
+    by_identity: dict[tuple[FindingType, Key], Finding] = {}
+    for it in dict.fromkeys(found):
+        other = by_identity.setdefault((it.type, it.subject), it)
+        if other is not it:
+            message, targets = f"{other.message}; {it.message}", tuple(dict.fromkeys(other.targets + it.targets))
+            by_identity[it.type, it.subject] = other._replace(message=message, targets=targets)
+    return list(by_identity.values())
 
 
 def in_order(found: Iterable[Finding]) -> list[Finding]:

@@ -6,8 +6,8 @@ from typing import Any
 
 from moorage.families.answers import Note
 from moorage.families.family import Family
-from moorage.families.movable import Movable
-from moorage.families.placing import PlacingReconciler
+from moorage.families.movable import Movable, Tenancy
+from moorage.families.placing import PlacingReconciler, decision_fields
 from moorage.families.reconciler import Reconciler, Settings
 from moorage.kube.faults import describe
 from moorage.kube.memory import MemoryCluster, feeding
@@ -33,6 +33,8 @@ class Forecast:
         self.reconcilers: dict[Family, Reconciler] = {}
         self.on_write: list[Callable[[Write], None]] = []
         """Called after each write is stored."""
+        self.moved_by_hand: dict[Key, str] = {}
+        """The demands whose move by hand was taken as over, each with the target that it left."""
         self._settings = replace(settings, write_interval=0, is_forecast=True)
         self._unreadable: dict[Key, None] = {}
         self.store.on_unreadable.append(self._unreadable.setdefault)
@@ -126,8 +128,19 @@ class Forecast:
     def _acknowledge(self, reconciler: Reconciler, holders: Iterable[Key]) -> None:
         movable: Movable | None = getattr(reconciler, "movable", None)
         for key in filter(movable.is_in_transit, holders) if movable else ():
-            if movable and (tenancy := movable.tenancy(key)) and tenancy.move:
-                self.cluster.patch(key, movable.acknowledgement(tenancy))
+            if movable and (tenancy := movable.tenancy(key)):
+                if tenancy.move:
+                    self.cluster.patch(key, movable.acknowledgement(tenancy))
+                if tenancy.left_by_hand and isinstance(reconciler, PlacingReconciler):
+                    self._arrive(reconciler, tenancy, reconciler.spell(tenancy.left_by_hand))
+
+    def _arrive(self, family: PlacingReconciler, tenancy: Tenancy, source: str) -> None:
+        """A move by hand has no annotation. It ends when the status repeats the field that names the target."""
+        key = tenancy.holder.key
+        status = self.cluster.bodies[key].get("status") or {}
+        if stale := [name for name in decision_fields(family) if status.get(name) == source]:
+            self.moved_by_hand[tenancy.subject.key] = source
+            self.cluster.patch(key, {"status": dict.fromkeys(stale, family.spell(tenancy.targets[0]))})
 
     def _start(self) -> None:
         for reconciler in self.reconcilers.values():

@@ -2,22 +2,23 @@
 
 import hashlib
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from moorage.families.answers import Load, Note
+from moorage.families.findings import Finding
 from moorage.families.placing import PlacingReconciler
 from moorage.kube.objects import Key, Kind
 from moorage.kube.plain import Json, present
 from moorage.kube.writes import Write
 from moorage.moves.models import PLANS
-from moorage.offline.findings import Finding
+from moorage.offline.findings import compared
 from moorage.offline.forecast import Forecast
-from moorage.offline.loads import Shift, all_loads
+from moorage.offline.loads import Shift, all_loads, shifts_between
 
 PINS_IN_GIT = Note("pins", "If a pinned demand's target is in Git, the next sync moves it back. See moorage unpin.")
 _MOVES_AT_ONCE = 200
-"""A plan is read anew at each write of its status, so a long one is rehearsed in parts."""
+"""A plan is read anew at each write of its status, so a long one is run in parts."""
 
 
 class ProposedMove(NamedTuple):
@@ -48,6 +49,14 @@ class Proposal:
     unmet: list[str] = field(default_factory=list)
     """What the moves do not achieve, and why."""
     notes: list[Note] = field(default_factory=list)
+    since_present: list[Shift] | None = None
+    """Where there is a present to compare with: `targets`, with the limits that they have there."""
+
+    def compared_with(self, present: Iterable[Finding], loads: Iterable[Load]) -> "Proposal":
+        """Takes the findings of a plan without the change, and the loads without it."""
+        shifts = shifts_between({(it.target, it.resource): it for it in loads}, (it.load for it in self.targets))
+        since = [shift._replace(before=own.before) for shift, own in zip(shifts, self.targets, strict=True)]
+        return replace(self, findings=compared(self.findings, present), since_present=since)
 
     @property
     def name(self) -> str:
@@ -60,7 +69,7 @@ def plan_of(kind: Kind[Any], moves: Iterable[ProposedMove], metadata: Json, **se
     return {"apiVersion": PLANS.api_version, "kind": PLANS.name, "metadata": metadata, "spec": spec}
 
 
-class Rehearsal:
+class PlanDryRun:
     """Has the reconcilers of a forecast make moves, and notes what else they decide meanwhile."""
 
     def __init__(self, forecast: Forecast, family: PlacingReconciler, *, include_pinned: bool) -> None:
@@ -74,7 +83,7 @@ class Rehearsal:
 
     def run(self, moves: Sequence[ProposedMove]) -> list[str]:
         """Returns why any were skipped."""
-        cluster, key, skips = self._forecast.cluster, PLANS.key("", "(rehearsal)"), list[str]()
+        cluster, key, skips = self._forecast.cluster, PLANS.key("", "(dry run)"), list[str]()
         for start in range(0, len(moves), _MOVES_AT_ONCE):
             part = moves[start : start + _MOVES_AT_ONCE]
             body = plan_of(self._family.demand_kind, part, {"name": key.name}, includePinned=self._include_pinned)

@@ -4,11 +4,12 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from moorage.families.answers import Load, Note
+from moorage.families.findings import Finding, FindingType
 from moorage.kube.objects import Key, by_name
 from moorage.offline import drains
 from moorage.offline.decisions import Action, decide
 from moorage.offline.drains import Progress
-from moorage.offline.findings import Finding, FindingType, in_order, of_decisions, of_the_unserved
+from moorage.offline.findings import in_order, of_decisions, of_the_unserved
 from moorage.offline.forecast import Forecast
 from moorage.offline.grouping import grouped
 from moorage.offline.loads import all_loads

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from moorage.families.answers import NOWHERE, Later, Note
+from moorage.families.answers import NOWHERE, Later, Note, Whereabouts
 from moorage.families.findings import Finding, FindingType, policy_kinds
 from moorage.families.placing import decision_fields
 from moorage.kube import conditions
@@ -14,14 +14,15 @@ from moorage.kube.faults import listed
 from moorage.kube.objects import Key, by_name
 from moorage.kube.plain import Json
 from moorage.kube.units import readable
-from moorage.moves.models import DRAINS
+from moorage.moves.models import DRAINS, PLANS
 from moorage.offline import drains, notes
 from moorage.offline.decisions import Action, Decision, decide
 from moorage.offline.edits import SpecEdits
 from moorage.offline.errors import Unanswerable
-from moorage.offline.findings import compared, findings, in_order
+from moorage.offline.findings import compared, findings, in_order, joined
 from moorage.offline.forecast import Forecast
 from moorage.offline.loads import Shift, all_loads, shifts_between
+from moorage.offline.planned_moves import skipped_moves
 from moorage.offline.refusals import Refusals
 from moorage.offline.relocations import Relocations
 
@@ -58,7 +59,7 @@ class Plan:
             it for it in self.targets if it.load.target.namespace in shown or it.load.target.qualified_name in named
         ]
         later = [it for it in self.later if it.subject.namespace in shown]
-        kept = [it for it in self.notes if it.namespace in shown]
+        kept = [it for it in self.notes if it.namespace in shown or it.subject in self.displaced]
         about = self.displaced | {it.load.target for it in targets}
         found = [it for it in self.findings if it.subject.namespace in shown or it.subject in about]
         return replace(self, decisions=decisions, targets=targets, later=later, notes=kept, findings=found)
@@ -75,12 +76,16 @@ def make_plan(forecast: Forecast, without: Collection[Key] = (), new_drains: Col
     _require_targets(forecast, new_drains)
     on_fields = [it for pair in forecast.cluster.bodies.items() for it in notes.on_object(*pair, forecast.reconcilers)]
     on_refusals = [note for _, note in Refusals(forecast).notes()]
+    # What a MovePlan skipped before it ended is history, and would otherwise fail every plan until it is deleted.
+    unfinished = sorted((it.key for it in forecast.store.all(PLANS) if not it.has_ended), key=by_name)
     forecast.run(acknowledge_moves=True)
-    on_outcome = [it for reconciler in forecast.reconcilers.values() for it in reconciler.notes(was)]
+    origins = was | {key: Whereabouts((source,)) for key, source in forecast.moved_by_hand.items()}
+    on_outcome = [it for reconciler in forecast.reconcilers.values() for it in reconciler.notes(origins)]
 
     edits = spec_edits.in_words()
     shifts = list(shifts_between(loads, all_loads(forecast)))
-    found = _with_former_limits(in_order([*findings(forecast), *relocations.findings()]), shifts)
+    found = joined([*findings(forecast), *skipped_moves(forecast, unfinished), *relocations.findings()])
+    found = _with_former_limits(in_order(found), shifts)
     obstacles = {it.subject: it.message for it in found if it.type is FindingType.BLOCKED}
     decisions = list(_about_policies(forecast, found, edits))
     for reconciler in forecast.reconcilers.values():

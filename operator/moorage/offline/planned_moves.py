@@ -1,7 +1,10 @@
 """How each move of a MovePlan stands, and how those that have yet to start would end."""
 
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from moorage.families.findings import Finding, FindingType
+from moorage.families.placing import PlacingReconciler
 from moorage.kube.objects import Key
 from moorage.moves.models import PLANS, MovePlan
 from moorage.moves.plan_run import Step, step_of
@@ -19,8 +22,7 @@ class PlannedStep(NamedTuple):
 def steps_of(forecast: Forecast, key: Key, refusals: Refusals) -> list[PlannedStep]:
     """Runs the forecast, with every move taken as acknowledged."""
     plan = forecast.store.at(PLANS, key)
-    kinds = (it.target for it in forecast.reconcilers if plan and it.target and it.demand.name == plan.spec.kind)
-    family = next(map(forecast.placing, kinds), None)
+    family = plan and _family_of(forecast, plan)
     if plan is None or family is None:
         return []
     steps, movable = [step_of(family.movable, it) for it in plan.spec.moves], family.movable
@@ -46,6 +48,23 @@ def steps_of(forecast: Forecast, key: Key, refusals: Refusals) -> list[PlannedSt
         else:
             found.append(PlannedStep(step, "waits", _hold_up(plan) if index == plan.status.get("next", 0) else ""))
     return found
+
+
+def skipped_moves(forecast: Forecast, plans: Iterable[Key]) -> Iterator[Finding]:
+    """A `blocked` finding for each move that these MovePlans have skipped in a forecast that has run."""
+    for key in plans:
+        if (plan := forecast.store.at(PLANS, key)) and (family := _family_of(forecast, plan)):
+            skipped = _skipped(plan)
+            for index, move in enumerate(plan.spec.moves):
+                if index in skipped:
+                    demand, *targets = step_of(family.movable, move)
+                    message = f"{key} skips its move from {move['from']} to {move['to']}: {skipped[index]}"
+                    yield Finding(FindingType.BLOCKED, demand, message, tuple(targets))
+
+
+def _family_of(forecast: Forecast, plan: MovePlan) -> PlacingReconciler | None:
+    kinds = (it.target for it in forecast.reconcilers if it.target and it.demand.name == plan.spec.kind)
+    return next(map(forecast.placing, kinds), None)
 
 
 def _skipped(plan: MovePlan) -> dict[int, str]:

@@ -1,4 +1,4 @@
-"""The demands that change target in a forecast: by a move, or with no handover at all."""
+"""The demands that change target in a forecast: by a move, or because the change overwrites their decision."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
@@ -24,6 +24,7 @@ class Relocations:
             for key in family.demands()
             if (before := was.get(key, NOWHERE).targets) and (now := family.whereabouts(key).targets) != before
         ]
+        self._moved_by_hand = forecast.moved_by_hand
         self._planned = {
             (plan.spec.kind, move["namespace"], move["name"], move["from"], move["to"]): plan.key
             for plan in forecast.store.all(PLANS)
@@ -42,8 +43,12 @@ class Relocations:
                 what = f"its spec.{field}" if family.holder_kind is key.kind else f"its {family.holder_kind.name}"
                 outcome = f"go from {', '.join(before)} to {', '.join(after)}" if after else f"lose {', '.join(before)}"
                 message = f"the change {'rewrites' if applied else 'removes'} {what}, so it would {outcome}"
+                if self._moved_by_hand.get(key) in before:
+                    message += f" as a move by hand, and count on {', '.join(before)} until it has arrived"
+                else:
+                    message += " with no handover"
                 targets = (holder and family.target_named(holder, name) for name in (*before, *after))
-                yield Finding(FindingType.REASSIGNED, key, f"{message} with no handover", tuple(filter(None, targets)))
+                yield Finding(FindingType.REASSIGNED, key, message, tuple(filter(None, targets)))
         for key, moves in self._moves.items():
             sources, messages = zip(*moves, strict=True)
             yield Finding(FindingType.MOVED, key, "; ".join(messages), sources)

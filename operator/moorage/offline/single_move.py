@@ -9,7 +9,7 @@ from moorage.offline.errors import Unanswerable
 from moorage.offline.findings import compared, findings
 from moorage.offline.forecast import Forecast
 from moorage.offline.loads import all_loads
-from moorage.offline.move_plans import PINS_IN_GIT, Proposal, ProposedMove, Rehearsal, shifts_since
+from moorage.offline.move_plans import PINS_IN_GIT, PlanDryRun, Proposal, ProposedMove, shifts_since
 from moorage.offline.trial import Trial, going_elsewhere
 
 
@@ -48,11 +48,12 @@ def propose_move(
     move = ProposedMove(demand, family.spell(old), family.spell(new), reason, len(party.group) - 1)
 
     before, present = [it for it in all_loads(forecast) if it.target in (old, new)], findings(forecast)
-    rehearsal = Rehearsal(forecast, family, include_pinned=include_pinned)
-    for why in rehearsal.run([move]):
+    dry_run = PlanDryRun(forecast, family, include_pinned=include_pinned)
+    for why in dry_run.run([move]):
         raise CannotMove(f"{demand} cannot move: {why}")
-    notes = [*forecast.notes(), *family.notes({demand: family.whereabouts(demand)._replace(targets=(move.source,))})]
-    notes = [it for it in notes if str(demand) in it.text]
+    on_outcome = family.notes({demand: family.whereabouts(demand)._replace(targets=(move.source,))})
+    notes = [it for it in forecast.notes() if str(demand) in it.text]
+    notes += (it for it in on_outcome if it.subject == demand)
     if family.is_pinned(tenancy.holder):
         notes.append(PINS_IN_GIT)
     brought = [it for it in compared(findings(forecast), present) if it.is_new]

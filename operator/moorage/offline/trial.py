@@ -23,7 +23,10 @@ _RULED_OUT = (Cause(FULL_STAGE, "ruled out", ""),)
 
 
 def going_elsewhere(party: Party) -> Party:
-    """Keeps the party off its own source, which no Drain has closed. A claim of one copy does not name that."""
+    """Rules out the target that the party is on, which would otherwise be offered as a destination.
+
+    A Drain does so by closing the target. A Placement's claim lists its clusters already, and the others' do not.
+    """
     return party if party.claim.holds else party._replace(claim=party.claim._replace(holds=party.group[0].targets))
 
 

@@ -30,7 +30,9 @@ def plan_comment(plan: Plan, skipped: Counter[str], *, has_failed: bool | None) 
     comment.paragraph(summary(plan))
     add_findings(comment, f"{new}findings".capitalize(), fresh, folded=False)
     add_changed_targets(comment, plan.targets)
-    decisions = sorted(plan.decisions, key=lambda it: list(Action).index(it.action))
+    # Those that wait or are invalid are among the findings, and come again only if they get something.
+    changes = (it for it in plan.decisions if not _is_stuck(it) or it.before != it.after)
+    decisions = sorted(changes, key=lambda it: list(Action).index(it.action))
     comment.table("Decisions", ("Action", "Object", "Outcome"), map(_decision, decisions))
     add_findings(comment, "Findings as before", [it for it in plan.findings if it.is_new is False], folded=True)
     later = (f"{format_time(it.time)}: {code(f'{it.subject}: {it.message}')}" for it in plan.later)
@@ -63,9 +65,12 @@ def _target(line: list[Shift]) -> Sequence[str]:
     return name, "absent" if first.is_added else before, after, code(first.load.state) or "open"
 
 
+def _is_stuck(decision: Decision) -> bool:
+    return decision.action in (Action.WAIT, Action.INVALID)
+
+
 def _decision(decision: Decision) -> Sequence[str]:
-    is_stuck = decision.action in (Action.WAIT, Action.INVALID)
-    return decision.action, code(str(decision.subject)), code(decision.message if is_stuck else change(decision))
+    return decision.action, code(str(decision.subject)), code(change(decision))
 
 
 def _names(keys: Sequence[Key]) -> str:

@@ -29,7 +29,9 @@ def of_proposal(proposal: Proposal, skipped: Counter[str], *, full: bool) -> Jso
     return {
         "kind": proposal.kind.name,
         "moves": [it.as_planned() | {"reason": it.reason} for it in proposal.moves],
-        "targets": of_shifts(proposal.targets),
+        "targets": of_shifts(
+            proposal.since_present or proposal.targets, with_limit_before=bool(proposal.since_present)
+        ),
         "findings": of_findings(proposal.findings),
         "unmet": proposal.unmet,
         "notes": as_lines(proposal.notes, cut_short=not full),

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from itertools import accumulate
 from math import inf
+from sys import maxsize
 from typing import Any, NamedTuple
 
 from moorage.engine.claims import Claim
@@ -19,6 +20,8 @@ from moorage.offline.trial import Trial, going_elsewhere
 
 Vector = tuple[int, ...]
 """An amount of each of the board's resources. The first counts copies."""
+
+JUST_MOVED = "it has only just moved there"
 
 _COUNTS_COPIES = ("", "placements")
 """The names that a `Load` has for that first resource."""
@@ -149,6 +152,15 @@ class Board:
         target = self.targets.get(source)
         return self.copies(target)[tenancy.holder.key] if target else self._copy(tenancy, self._empty(source, "gone"))
 
+    def as_if_movable(self, tenancy: Tenancy, source: Target) -> Copy:
+        """A copy that may not leave, for asking where it could otherwise go. It is not to be moved."""
+        return self._of_party(Party([tenancy], self.family.movable.claim(tenancy, source.key)), source)
+
+    def size_on(self, target: Target, holder: Key) -> Vector:
+        """What the holder takes there, whether or not it may leave."""
+        held = self.family.ledger.stored(holder)
+        return held.get(target.key, 0), *(held.get(Account(target.key, it), 0) for it in self.resources[1:])
+
     def copies(self, target: Target) -> dict[Key, Copy | str]:
         """By holder, all that were on it at the start. The last that a Drain would take comes first."""
         if target not in self._copies:
@@ -204,6 +216,16 @@ class Board:
     @property
     def is_spent(self) -> bool:
         return len(self.steps) >= self.bounds.max_moves
+
+    @contextmanager
+    def with_moves_to_spare(self) -> Iterator[None]:
+        """Lifts the limit on moves, and takes back those that are made meanwhile."""
+        bounds, self.bounds = self.bounds, self.bounds._replace(max_moves=maxsize)
+        try:
+            with self.trial.for_a_moment():
+                yield
+        finally:
+            self.bounds = bounds
 
     def ask(self, copy: Copy, only: Target | None = None) -> Key | Shortfall:
         self.work += _ASKING
@@ -267,8 +289,11 @@ class Board:
         if isinstance(party, str):
             return party
         if self._settled and any((it.holder.key, source.key) in self._settled for it in party.group):
-            return "it has only just moved there"
-        return Copy(going_elsewhere(party), source, self._size(party.claim), tenancy.holder.key)
+            return JUST_MOVED
+        return self._of_party(party, source)
+
+    def _of_party(self, party: Party, source: Target) -> Copy:
+        return Copy(going_elsewhere(party), source, self._size(party.claim), party.group[0].holder.key)
 
     def _find_waiters(self) -> Iterator[Waiter]:
         """The waiting demands that a move could give room to, in serving order."""

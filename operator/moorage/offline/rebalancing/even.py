@@ -10,8 +10,10 @@ from functools import partial
 from math import ceil, floor, inf
 from random import Random
 
+from moorage.kube.faults import listed
+from moorage.kube.objects import Key
 from moorage.offline.rebalancing.attempt import Attempt
-from moorage.offline.rebalancing.board import Board, Step, Target
+from moorage.offline.rebalancing.board import JUST_MOVED, Board, Step, Target, Vector
 from moorage.offline.rebalancing.repair import why_none_leaves
 from moorage.offline.rebalancing.search import EFFORT, search
 
@@ -35,11 +37,8 @@ class Even:
             group.solve()
 
     def unmet(self) -> Iterator[str]:
-        for group in self._groups if self._until is not None else ():
-            for target in sorted(group.targets, key=group.share, reverse=True):
-                if self._until is not None and (share := group.share(target)) > self._until:
-                    above = f"{float(share):.1%}, above {float(100 * self._until):g}%"
-                    yield f"{target.key} stays at {above}: {why_none_leaves(self._board, target)}"
+        for group in self._groups:
+            yield from group.left_uneven() if self._until is None else group.left_above(self._until)
 
 
 class _Rivals:
@@ -80,6 +79,47 @@ class _Rivals:
             with self._under(until):
                 for target in self.targets:
                     self._shed_wholly(target)
+
+    def left_above(self, until: Fraction) -> Iterator[str]:
+        for target in sorted(self.targets, key=self.share, reverse=True):
+            if (share := self.share(target)) > until:
+                above = f"{float(share):.1%}, above {float(100 * until):g}%"
+                yield f"{target.key} stays at {above}: {why_none_leaves(self._board, target)}"
+
+    def left_uneven(self) -> list[str]:
+        """What keeps the peak up. Nothing if it is only the demands' sizes, as the plan is then simply done."""
+        board, peak = self._board, self._peak()
+        if not peak or len(self.targets) < 2:
+            return []
+        fullest = [it for it in self.targets if self.share(it) == peak]
+        level = f"{fullest[0].load[0]:,}" if self._by_count else f"{float(peak):.1%}"
+        with self._under(peak, strictly=True):
+            with board.with_moves_to_spare():
+                can_fall = self._complete(Attempt(board), give_up=True)
+            if can_fall:
+                names = listed([board.family.spell(it.key) for it in fullest])
+                return [f"The peak stays at {level}, on {names}: more moves would lower it; see --max-moves"]
+            with board.with_moves_to_spare():
+                held_up = (it for it in fullest if self._is_held_up(it))
+                return [f"{it.key} stays at {level}: {why_none_leaves(board, it)}" for it in held_up]
+
+    def _is_held_up(self, target: Target) -> bool:
+        """Whether it stays over its ceiling though others have room for one of its copies, which may not go there."""
+        board, excess = self._board, target.excess()
+        with board.trial.for_a_moment():
+            if Attempt(board).shed(target, "", with_help=True):
+                return False
+        roomy: dict[Vector, set[Key]] = {}
+        for holder, copy in board.copies(target).items():
+            size = board.size_on(target, holder) if isinstance(copy, str) else copy.size
+            if size not in roomy:
+                helps = any(map(min, size, excess))
+                roomy[size] = {it.key for it in self.targets if helps and it is not target and it.takes(size)}
+            if not roomy[size] or copy == JUST_MOVED:
+                continue
+            if isinstance(copy, str) or board.trial.destination_among(copy.party, roomy[size]) is None:
+                return True
+        return False
 
     def _search(self, start: list[Step], effort: int) -> None:
         fewest = sum(map(self._board.fewest_to_shed, self.targets))

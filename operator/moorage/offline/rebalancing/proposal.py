@@ -4,12 +4,13 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Protocol
 
 from moorage.families.answers import Note
+from moorage.families.findings import Finding
 from moorage.families.placing import PlacingReconciler
 from moorage.kube.objects import Key
-from moorage.offline.findings import Finding, findings
+from moorage.offline.findings import findings
 from moorage.offline.forecast import Forecast
 from moorage.offline.loads import all_loads
-from moorage.offline.move_plans import PINS_IN_GIT, Proposal, ProposedMove, Rehearsal, shifts_since
+from moorage.offline.move_plans import PINS_IN_GIT, PlanDryRun, Proposal, ProposedMove, shifts_since
 from moorage.offline.rebalancing.board import Board, Bounds, Step
 
 
@@ -34,17 +35,17 @@ def propose(
     max_in_flight: int = 1,
 ) -> Proposal:
     """The forecast has had its changes applied, and has yet to run."""
-    before = [it for it in all_loads(forecast) if it.target.kind is family.target_kind and bounds.has(it.target)]
     pending = _catch_up(forecast, family, bounds)
+    before = [it for it in all_loads(forecast) if it.target.kind is family.target_kind and bounds.has(it.target)]
     was = {key: family.whereabouts(key) for key in family.demands()}
     pinned = {it.key for it in family.store.all(family.holder_kind) if bounds.include_pinned and family.is_pinned(it)}
-    rehearsal = Rehearsal(forecast, family, include_pinned=bounds.include_pinned)
+    dry_run = PlanDryRun(forecast, family, include_pinned=bounds.include_pinned)
 
-    # The search does not foresee all that the operator does with freed room, so it looks again after each rehearsal.
+    # The search does not foresee all that the operator does with freed room, so it looks again after each dry run.
     is_done = False
     while True:
-        left = bounds._replace(max_moves=bounds.max_moves - len(rehearsal.moves))
-        with Board(family, left, rehearsal.arrivals) as board:
+        left = bounds._replace(max_moves=bounds.max_moves - len(dry_run.moves))
+        with Board(family, left, dry_run.arrivals) as board:
             goal = goal_for(board)
             if left.max_moves and not is_done:
                 goal.solve()
@@ -52,18 +53,16 @@ def propose(
             if not moves:
                 unmet = list(goal.unmet())
                 break
-        effects = rehearsal.side_effects
-        skipped = rehearsal.run(moves)
-        is_done = len(skipped) == len(moves) or (
-            goal.is_one_round and not skipped and effects == rehearsal.side_effects
-        )
+        effects = dry_run.side_effects
+        skipped = dry_run.run(moves)
+        is_done = len(skipped) == len(moves) or (goal.is_one_round and not skipped and effects == dry_run.side_effects)
 
-    notes = [*forecast.notes(), *_caveats(rehearsal, pending, max_in_flight)]
-    notes += [PINS_IN_GIT] * any(holder in pinned for holder, _ in rehearsal.arrivals)
-    moved = tuple(f"{it.demand}{end}" for it in rehearsal.moves for end in " :")
+    notes = [*forecast.notes(), *_caveats(dry_run, pending, max_in_flight)]
+    notes += [PINS_IN_GIT] * any(holder in pinned for holder, _ in dry_run.arrivals)
+    moved = tuple(f"{it.demand}{end}" for it in dry_run.moves for end in " :")
     notes += (it for it in family.notes(was) if it.text.startswith(moved))
     remaining = [it for it in findings(forecast) if _concerns(it, family, bounds)]
-    return Proposal(family.demand_kind, rehearsal.moves, shifts_since(before, forecast), remaining, unmet, notes)
+    return Proposal(family.demand_kind, dry_run.moves, shifts_since(before, forecast), remaining, unmet, notes)
 
 
 def _catch_up(forecast: Forecast, family: PlacingReconciler, bounds: Bounds) -> int:
@@ -79,11 +78,11 @@ def _proposed(family: PlacingReconciler, step: Step) -> ProposedMove:
     return ProposedMove(step.copy.demand, source, destination, step.reason, len(step.copy.party.group) - 1)
 
 
-def _caveats(rehearsal: Rehearsal, pending: int, max_in_flight: int) -> Iterator[Note]:
-    if pending and rehearsal.moves:
+def _caveats(dry_run: PlanDryRun, pending: int, max_in_flight: int) -> Iterator[Note]:
+    if pending and dry_run.moves:
         text = f"The operator has yet to finish placing or moving {pending:,} of the demands, as moorage plan shows."
         yield Note("pending", f"{text} These moves start from there, so if they start sooner some may be skipped.")
-    if max_in_flight > 1 and rehearsal.moves[1:] and rehearsal.side_effects:
+    if max_in_flight > 1 and dry_run.moves[1:] and dry_run.side_effects:
         text = "Waiting demands take the room that these moves free, in the order in which the moves finish."
         yield Note("order", f"{text} With --max-in-flight above 1 they may take other room, and a move may be skipped.")
 

@@ -27,6 +27,8 @@ class Repair:
         self._misfits: list[Misfit] = []
         self._exiles: list[Copy] = []
         """The copies that are not where they most prefer. Each demand's least preferred comes first."""
+        self._held_exiles: list[tuple[Copy, str]] = []
+        """Those of that sort which may not leave, each with the reason."""
         family = board.family
         holders = (family.movable.holder_key(it) for it in family.demands() if board.bounds.has(it))
         for tenancy in sorted(
@@ -53,6 +55,9 @@ class Repair:
             yield f"{target.key} stays over its limit: {why_none_leaves(board, target)}"
         for copy in filter(self._better_place, self._exiles):
             yield f"{copy.demand} stays on {spell(copy.source.key)}, and prefers a target that has room"
+        for exile, why in self._held_exiles:
+            if self._better_place(exile):
+                yield f"{exile.demand} stays on {spell(exile.source.key)}, and prefers a target that has room: {why}"
 
     def _look_at(self, tenancy: Tenancy) -> None:
         board, family = self._board, self._board.family
@@ -66,6 +71,8 @@ class Repair:
                 self._misfits.append(Misfit(tenancy, key, reasons[key], board.copy_of(tenancy, key)))
             elif wishes and wishes.prefer and isinstance(copy := board.copy_of(tenancy, key), Copy):
                 exiles += [copy] if board.preference(copy, copy.source) else []
+            elif wishes and wishes.prefer and key in board.targets and not tenancy.subject.deleting:
+                self._held_exiles.append((board.as_if_movable(tenancy, board.targets[key]), why_not(board, copy)))
         self._exiles += sorted(exiles, key=lambda it: -board.preference(it, it.source))
 
     def _complete(self, attempt: Attempt) -> None:

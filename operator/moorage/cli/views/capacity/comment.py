@@ -7,7 +7,7 @@ from moorage.kube.objects import Key
 from moorage.offline.capacity import Capacity, Group, Usage
 from moorage.offline.notes import as_lines
 
-_LEVELS = "fine", "**at risk**", "**fault**"
+_LEVELS = "fine", "**at risk**", "**in trouble**"
 
 
 def comment(capacity: Capacity, *, full: bool) -> Comment:
@@ -15,7 +15,7 @@ def comment(capacity: Capacity, *, full: bool) -> Comment:
     made.heading(words.title(capacity, code))
     made.paragraph(f"Are we all right? **{words.verdict(checks)[1]}**")
     made.bullets("Answers", (f"{it.topic}, {_LEVELS[it.level]}: {it.sentence}" for it in checks))
-    made.bullets("Faults", (f"{code(str(it.subject))}: {code(it.message)}" for it in capacity.findings))
+    made.bullets("Findings", (f"{code(str(it.subject))}: {code(it.message)}" for it in capacity.findings))
     made.bullets("Waiting", (_cause(*it) for it in capacity.waiting))
     made.table(
         "Reserved",

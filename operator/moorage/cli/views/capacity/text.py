@@ -8,7 +8,7 @@ from moorage.families.answers import Load
 from moorage.offline.capacity import Capacity, Group, Usage
 from moorage.offline.losses import Loss
 
-_STYLES = {Level.FINE: "bold", Level.RISK: "bold yellow", Level.FAULT: "bold red"}
+_STYLES = {Level.FINE: "bold", Level.RISK: "bold yellow", Level.TROUBLE: "bold red"}
 _MOST_EXPLAINED = 3
 
 

@@ -6,10 +6,10 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from moorage.cli.views.words import amount
+from moorage.families.findings import Finding, FindingType
 from moorage.kube.objects import Key
 from moorage.kube.words import counted
 from moorage.offline.capacity import EACH_TARGET, Capacity, Usage
-from moorage.offline.findings import Finding, FindingType
 from moorage.offline.headroom import Headroom
 from moorage.offline.losses import Loss
 
@@ -22,7 +22,7 @@ Quote = Callable[[str], str]
 class Level(IntEnum):
     FINE = 0
     RISK = 1
-    FAULT = 2
+    TROUBLE = 2
 
 
 class Check(NamedTuple):
@@ -105,7 +105,7 @@ def _of_waiting(capacity: Capacity) -> Check:
     if count := sum(len(it.demands) for it in capacity.waiting):
         sentence = f"{counted(count, noun)} cannot get what {'it asks' if count == 1 else 'they ask'} for."
         gist = f"{counted(count, noun)} {'is' if count == 1 else 'are'} waiting"
-        return Check("Waiting", Level.FAULT, f"{count:,} waiting", sentence, gist)
+        return Check("Waiting", Level.TROUBLE, f"{count:,} waiting", sentence, gist)
     sentence = f"Nothing waits: {counted(capacity.placed, noun)} {'is' if capacity.placed == 1 else 'are'} placed."
     return Check("Waiting", Level.FINE, "None", sentence)
 
@@ -115,12 +115,12 @@ def _of_findings(capacity: Capacity) -> Check:
     if not capacity.findings:
         closed = sum(it.is_closed for it in capacity.total.targets)
         but = f" {counted(closed, noun)} {'is' if closed == 1 else 'are'} closed." if closed else ""
-        return Check("Faults", Level.FINE, "None", f"No {noun} in use is unhealthy or over its limit.{but}")
-    faults = list(_faults(capacity))
-    return Check("Faults", Level.FAULT, counted(len(capacity.findings), "fault"), f"{', '.join(faults)}.", faults[0])
+        return Check("Findings", Level.FINE, "None", f"No {noun} in use is unhealthy or over its limit.{but}")
+    parts, count = list(_findings_in_words(capacity)), counted(len(capacity.findings), "finding")
+    return Check("Findings", Level.TROUBLE, count, f"{', '.join(parts)}.", parts[0])
 
 
-def _faults(capacity: Capacity) -> Iterator[str]:
+def _findings_in_words(capacity: Capacity) -> Iterator[str]:
     def noun_of(finding: Finding) -> str:
         is_of_target = finding.type in (FindingType.OVER_LIMIT, FindingType.UNHEALTHY)
         return capacity.target_noun if is_of_target else finding.subject.kind.name
