@@ -18,9 +18,6 @@ from tests.bench.script import Chains, rehearse
 from tests.bench.usage import Sample, peak_mib
 from tests.bench.workloads import NAMESPACE, Workload, manifest
 
-_MOST_FOR_BARE = 5000
-"""Bare keeps no state, so a part of the backlog shows its rate."""
-
 
 def space_workload(run: Run) -> Workload:
     return workloads.space_backlog(run.size(20_000), run.size(400))
@@ -100,10 +97,7 @@ async def _compare(run: Run, workload: Workload, times_bare: float) -> Result:
 def _rate(title: str, runs: list[Sample], bare_runs: list[Sample], bound: float) -> Figure:
     moorage, bare = medians(runs), medians(bare_runs)
     rate, ceiling = (it["count"] / it["seconds"] for it in (moorage, bare))
-    detail, cost = (
-        f"{rate:.0f} against {ceiling:.0f} a second",
-        costs(Moorage=moorage, **{f"bare, for {bare['count']:,.0f},": bare}),
-    )
+    detail, cost = f"{rate:.0f} against {ceiling:.0f} a second", costs(Moorage=moorage, bare=bare)
     return at_least(title, rate / ceiling, bound, "x bare's rate", detail, cost)
 
 
@@ -121,8 +115,7 @@ async def _race(run: Run, workload: Workload, contenders: list[str], repeats: in
     async with open_plane() as plane:
         await open_fleet(plane, workload)
         await plane.plant(workload.demands)
-        names = {body["metadata"]["name"] for _, body in workload.demands[:_MOST_FOR_BARE]}
-        chains = await rehearse(plane.client, workload.family, only=names) if "bare" in contenders else []
+        chains = await rehearse(plane.client, workload.family) if "bare" in contenders else []
         plane.save(backlog)
     samples: dict[str, list[Sample]] = {name: [] for name in contenders}
     for repeat in range(repeats):
@@ -138,7 +131,7 @@ async def _race(run: Run, workload: Workload, contenders: list[str], repeats: in
 
 
 async def _work_off(plane: Plane, workload: Workload, name: str, chains: Chains) -> Sample:
-    count, writes_before = len(workload.demands[: _MOST_FOR_BARE if name == "bare" else None]), plane.writes()
+    count, writes_before = len(workload.demands), plane.writes()
     async with observing(plane.client, workload.demand_kind, SCHEDULED, workload.children) as observer:
         server_cpu = plane.server_cpu()
         with _start(plane, workload, name, chains) as process:
