@@ -303,7 +303,7 @@ def test_a_flap_of_health_rewrites_few_of_the_spaces_that_wait():
     writes = rig.wait(1.5)
     rig.patch(CLUSTERS, "a", status=holds("Ready", True))
     writes += rig.wait(60)
-    assert sum(it.key.kind is SPACES for it in writes) == 2 * 40
+    assert sum(it.key.kind is SPACES for it in writes) == 2 * 31
     assert {rig.message(SPACES, f"s{number}") for number in range(1, 301)} == {"0/1 clusters fit: 1 full"}
 
 

@@ -87,6 +87,18 @@ def test_a_turn_ends_with_the_job_that_uses_up_its_time(clock, jobs, seconds):
     assert 0 < clock.longest_stall <= timeslice.SLICE_SECONDS + seconds + 1e-9
 
 
+def test_work_that_can_wait_holds_the_loop_for_one_job_at_a_time(clock):
+    rig = Rig("spaces")
+    rig.reconciler.agenda.task(Tier.MESSAGES, lambda _: clock.spend(0.001)).add_all(range(100))
+
+    async def story():
+        started(rig)
+        await until(lambda: not rig.reconciler.agenda)
+
+    clock.run(story)
+    assert clock.longest_stall == pytest.approx(0.001)
+
+
 def test_others_get_more_time_after_a_slow_job(clock):
     time_slice = timeslice.TimeSlice()
     rests = []

@@ -70,6 +70,10 @@ class Agenda:
     def __bool__(self) -> bool:
         return any(task.due for task in self._tasks)
 
+    @property
+    def next_tier(self) -> Tier | None:
+        return next((task.tier for task in self._tasks if task.due), None)
+
     def task(self, tier: Tier, run: Callable[[Subject], Write | None]) -> Task[Subject]:
         task = Task(self, tier, run)
         self._tasks.append(task)

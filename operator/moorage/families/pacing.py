@@ -70,15 +70,15 @@ class Pacer:
 class Rewordings:
     """Lets writes that change only a message go after all else, and only so many of each kind in an interval.
 
-    One flap of a target's health changes the message of every demand that waits, and then changes it back.
+    One flap of a target's health changes the message of every demand that waits, and then changes it back. The writes
+    are evenly spaced, since a decision would have to queue behind a batch.
     """
 
     def __init__(self, reconciler: Loop, interval: float) -> None:
         self._reconciler = reconciler
         self._interval = interval
         self._held: dict[Kind[Any], OrderedDict[Job, None]] = {}
-        self._spent: dict[Kind[Any], tuple[float, int]] = {}
-        """When the present interval ends, and the writes in it."""
+        self._next_turn: dict[Kind[Any], float] = {}
         self._called: Job | None = None
         self._call = reconciler.agenda.task(Tier.MESSAGES, self._call_next)
 
@@ -91,17 +91,15 @@ class Rewordings:
             self._held.setdefault(kind, OrderedDict())[job] = None
             self._call.add(kind)
             return False
-        end, count = self._spent.get(kind, (now, 0))
-        self._spent[kind] = (end, count + 1) if now < end else (now + self._interval, 1)
+        self._next_turn[kind] = now + self._interval / _REWORDINGS_PER_INTERVAL
         self._called = None
         return True
 
     def _call_next(self, kind: Kind[Any]) -> None:
-        end, count = self._spent.get(kind, (0, 0))
         if kind not in self._held:
             return
-        if count >= _REWORDINGS_PER_INTERVAL and self._reconciler.now < end:
-            self._call.at(end, kind)
+        if self._reconciler.now < self._next_turn.get(kind, 0):
+            self._call.at(self._next_turn[kind], kind)
             return
         self._called = task, subject = self._held[kind].popitem(last=False)[0]
         task.add(subject)

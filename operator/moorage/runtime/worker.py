@@ -5,6 +5,7 @@ import logging
 import time
 from collections.abc import Awaitable, Callable
 
+from moorage.families.agenda import Tier
 from moorage.families.reconciler import Reconciler
 from moorage.kube.writes import Outcome, Write
 from moorage.runtime.supervisor import Supervisor
@@ -17,6 +18,8 @@ _SLOW = 1.0
 """A write that takes longer no longer counts as in flight, so that a few stuck objects do not use up the window."""
 _MOST_UNANSWERED = 64
 """The most writes without an answer, slow ones included, so that a struggling server does not get ever more."""
+_BACKGROUND_SLICE = 0.0005
+"""A decision takes several rounds of the event loop, so work that can wait must not fill each of them."""
 _LONGEST_SLEEP = 60.0
 """Wake-up times are by the wall clock, which can be set while this sleeps."""
 
@@ -67,7 +70,7 @@ class Worker:
             self._started = {write: since for write, since in self._started.items() if clock - since < _SLOW}
         time_slice = TimeSlice()
         while len(self._started) < IN_FLIGHT and len(reconciler.in_flight) < _MOST_UNANSWERED:
-            if time_slice.is_over:
+            if time_slice.is_over or (time_slice.used > _BACKGROUND_SLICE and self._has_only_background_work()):
                 self._is_woken = True  # so that no event cuts the rest short
                 self._loop.call_later(time_slice.rest_seconds, self._turn)
                 break
@@ -86,6 +89,9 @@ class Worker:
             self._requeue_after(_SLOW)
         for callback in self.on_turn:
             callback()
+
+    def _has_only_background_work(self) -> bool:
+        return self._reconciler.agenda.next_tier in (Tier.COUNTS, Tier.MESSAGES)
 
     def _run_one_job(self) -> Write | None:
         try:
