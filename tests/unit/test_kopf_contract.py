@@ -154,6 +154,26 @@ def test_the_echo_of_a_known_write_reaches_no_handler_but_moves_the_watch_on():
     asyncio.run(story())
 
 
+def test_an_echo_that_overtakes_its_reply_is_stored_by_the_watch_itself():
+    async def story():
+        scene, stored = Scene(), []
+        scene.put("edited")
+        async with scene.running():
+            key, put = CONFIGS.key("home", "edited"), scene.store.put
+            scene.store.put = lambda kind, body: (stored.append(asyncio.current_task().get_name()), put(kind, body))
+            scene.api.cluster.patch(key, {"spec": {"enabled": True}})
+            with scene.store.request(key):
+                scene.stream.put_nowait(line("MODIFIED", scene.api.cluster.bodies[key]))
+                await until(lambda: stored)
+            scene.stream.put_nowait(None)
+
+            await until(lambda: len(scene.watches) == 2)
+            assert (scene.watches, scene.store.version(key)) == (["1", "2"], 2)
+            assert [task.split()[0] for task in stored] == ["watcher"]  # a handler runs in a "worker"
+
+    asyncio.run(story())
+
+
 def test_an_error_in_the_stream_or_a_refusal_ends_in_a_new_list_and_not_in_an_exit():
     async def story():
         scene = Scene()

@@ -50,7 +50,7 @@ class Store:
     def __init__(self) -> None:
         self._tables: defaultdict[Kind[Any], _Table] = defaultdict(_Table)
         self._tickets = count()
-        self._outstanding: OrderedDict[int, None] = OrderedDict()
+        self._outstanding: OrderedDict[int, Key | None] = OrderedDict()
         self._tombstones: OrderedDict[str, tuple[int, int]] = OrderedDict()
         self.on_access: list[Callable[[Kind[Any]], None]] = []
         """Called when a kind becomes listed, unlisted or forbidden."""
@@ -79,6 +79,9 @@ class Store:
         """The object's resourceVersion, or 0 if there is none."""
         found = self._tables[key.kind].objects.get(key)
         return found.metadata.resource_version if found else 0
+
+    def expects_reply(self, key: Key) -> bool:
+        return key in self._outstanding.values()
 
     def is_listed(self, kind: Kind[Any]) -> bool:
         return self._tables[kind].listed
@@ -146,10 +149,10 @@ class Store:
             self._drop(table, old)
 
     @contextmanager
-    def request(self) -> Iterator[None]:
+    def request(self, key: Key | None = None) -> Iterator[None]:
         """Surrounds a request whose reply will be put here, so that it cannot revive what is deleted meanwhile."""
         ticket = next(self._tickets)
-        self._outstanding[ticket] = None
+        self._outstanding[ticket] = key
         try:
             yield
         finally:

@@ -95,12 +95,17 @@ class KopfMiddleware:
         return response
 
     def _unless_known(self, kind: Kind[Any], line: bytes) -> bytes:
-        """Turns the echo of a write whose reply is in the store into a bookmark, for which Kopf starts no task."""
+        """Turns the echo of a write into a bookmark, for which Kopf starts no task."""
         if not line.startswith(b'{"type":"MODIFIED"'):
             return line
         body = json.loads(line)["object"]
-        version = int(body["metadata"]["resourceVersion"])
-        return line if version > self._store.version(kind.key_of(body)) else _BOOKMARK % version
+        key, version = kind.key_of(body), int(body["metadata"]["resourceVersion"])
+        if self._store.expects_reply(key) and self._informers.is_live(kind):  # the echo has overtaken the reply
+            try:
+                self._store.put(kind, body)
+            except Exception as error:
+                self._supervisor.fail(error)
+        return line if version > self._store.version(key) else _BOOKMARK % version
 
     def _interrupted(self, kind: Kind[Any]) -> None:
         self._failing.add(kind)

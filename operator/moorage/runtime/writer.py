@@ -52,7 +52,7 @@ class Writer:
         key = write.key
         path = key.kind.path(key.namespace, "" if write.verb is Verb.CREATE else key.name, write.subresource)
         query = {"timeout": f"{int(seconds * 1000)}ms"}
-        with self._store.request():
+        with self._store.request(key):
             reply = await self._api.send(_METHODS[write.verb], path, _on_condition(write), query, seconds + 1)
             if write.verb is Verb.DELETE or write.subresource == "scale":
                 await self._fetch_surely(key)  # the reply is not the object
