@@ -3,6 +3,7 @@
 import pytest
 
 from moorage.families.fleet.models import FLEETS, PLACEMENTS
+from moorage.families.placing import MOVING_FROM
 from moorage.families.spaces.models import SPACES
 from moorage.families.targets import models as targets
 from moorage.moves.models import PLANS
@@ -192,3 +193,28 @@ def test_a_follower_that_cannot_follow_makes_the_plan_incomplete():
     plan(rig, "parent a b", kind="Space", settleSeconds=0)
     assert progress(rig) == ("Incomplete", 1, 0)
     assert "its follower child has not" in skipped(rig)[0] and DENIED.message in skipped(rig)[0]
+
+
+def test_a_move_whose_follower_stayed_behind_still_settles_after_a_restart():
+    rig = parent_and_child()
+    rig.intercept = lambda write: DENIED if write.key.name == "child" and write.starts_move else None
+    plan(rig, "parent a b", kind="Space", settleSeconds=30)
+    assert progress(rig) == ("Moving", 1, 1) and 0 in skipped(rig)
+    rig.restart()
+    assert rig.settle() == []
+    rig.wait(30)
+    assert progress(rig) == ("Incomplete", 1, 0) and not rig.get(SPACES, "parent", "metadata.annotations").get(
+        MOVING_FROM
+    )
+
+
+def test_a_skipped_move_that_a_drain_makes_later_is_not_the_plans():
+    rig = fleet_rig("a b")
+    placement(rig, "p", on="a", pinned=True)
+    placement(rig, "q", on="a")
+    plan(rig, "p a b", "q a b", settleSeconds=30)
+    assert list(skipped(rig)) == [0]
+    drain(rig, "a", includePinned=True, maxInFlight=2)
+    assert (move_of(rig, "p"), progress(rig)) == ("a>b", ("Moving", 2, 1))
+    rig.wait(30)
+    assert (move_of(rig, "p"), progress(rig)) == ("a>b", ("Incomplete", 2, 0))

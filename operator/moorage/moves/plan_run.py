@@ -14,6 +14,8 @@ from moorage.moves.mover import Departure, Mover
 
 _LONGEST_MESSAGE = 512
 """The messages of a thousand skipped moves must fit in the status."""
+_HAS_MOVED = "it has moved, but "
+"""Starts the message of the one kind of skipped move that the plan did begin."""
 
 
 class Step(NamedTuple):
@@ -75,8 +77,8 @@ class PlanRun:
         """Finds the moves that an earlier process started."""
         skipped = {it["index"] for it in self.skipped}
         for position, step in enumerate(self.steps[: self.next]):
-            if position not in skipped and (tenancy := self._tenancy(step)) and self._has_started(step, tenancy):
-                self._take_over(step, tenancy)
+            if (tenancy := self._tenancy(step)) and self._has_started(step, tenancy):
+                self._take_over(step, tenancy, with_followers=position not in skipped)
 
     def holder_changed(self, holder: Key) -> None:
         tenancy = self._family.tenancy(holder)
@@ -130,7 +132,7 @@ class PlanRun:
         """Its leader's move then counts as skipped, or the plan would say that all went well."""
         position = self._position_of(follower, lambda step: step.source in follower.targets)
         if position is not None and all(it["index"] != position for it in self.skipped):
-            message = f"it has moved, but its follower {follower.holder.key.name} has not: {why}"
+            message = f"{_HAS_MOVED}its follower {follower.holder.key.name} has not: {why}"
             self.skipped.append({"index": position, "message": message[:_LONGEST_MESSAGE]})
 
     def _reason_to_wait(self, tenancy: Tenancy) -> str:
@@ -156,14 +158,14 @@ class PlanRun:
     def _has_started(self, step: Step, tenancy: Tenancy) -> bool:
         return step.destination in tenancy.targets and step.source not in tenancy.targets
 
-    def _take_over(self, step: Step, tenancy: Tenancy) -> None:
+    def _take_over(self, step: Step, tenancy: Tenancy, *, with_followers: bool = True) -> None:
         """Counts a move that has begun, and brings along the followers that it has left behind."""
         members = [tenancy]
         for member in members:
             self.holder_changed(member.holder.key)
             followers = (it for key in self._family.followers(member.holder.key) if (it := self._family.tenancy(key)))
             members += (it for it in followers if step.destination in it.targets and it.holder is not tenancy.holder)
-            if self._family.is_in_transit(member.holder.key):
+            if with_followers and self._family.is_in_transit(member.holder.key):
                 left_behind = group_of(self._family, member, step.source)[1:]
                 self._mover.promise(left_behind, step.source, step.destination, self)
 
@@ -180,11 +182,15 @@ class PlanRun:
         seen = set()
         while member and member.holder.key not in seen:
             for position in self._positions[member.subject.key]:
-                if position < self.next and matches(self.steps[position]):
+                if position < self.next and matches(self.steps[position]) and not self._was_given_up(position):
                     return position
             seen.add(member.holder.key)
             member = self._family.tenancy(member.leader) if member.leader else None
         return None
+
+    def _was_given_up(self, position: int) -> bool:
+        """If somebody else makes such a move later, the plan's budget and settleSeconds must not apply to it."""
+        return any(it["index"] == position and not it["message"].startswith(_HAS_MOVED) for it in self.skipped)
 
 
 def _is_step(move: Move | None, step: Step) -> bool:
