@@ -110,6 +110,8 @@ def test_the_indexes_choose_and_count_as_the_plain_rules_do(seed):
                 firsts = (it.causes[0] if it.causes else Cause(0, "in use", "") for it in assessments)
                 counts = {cause.label(): count for cause, count in tally(firsts, by_count)}
                 assert outcome.message.endswith(none_fit("boxes", len(targets), counts))
+        unsuited = {it.target for it in assessments if {BROKEN, UNWANTED, ODD} & {*it.causes}}
+        assert all(placer.suits(claim, it.target) == (it.target not in unsuited) for it in assessments)
         if rng.random() < 0.03:
             placer.close(rng.choice(targets), rng.choice((None, Closure(0, "d"), Closure(2, "d"))))
 

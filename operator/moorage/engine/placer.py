@@ -99,6 +99,9 @@ class Placer(Generic[Target]):
         domains = fit.count_domains(claim, shortlist.by_target)
         return [self._fit.causes(claim, way, domains) for way in shortlist.ways_into(target)]
 
+    def suits(self, claim: Claim, target: Target) -> bool:
+        return self.scope(claim.scope).shortlist(claim.ask).suits(claim, target)
+
     def is_blocked(self, claim: Claim) -> bool:
         return bool(claim.blocker or self.scope(claim.scope).shortlist(claim.ask).blocker)
 

@@ -87,11 +87,16 @@ class Shortlist(Generic[Target]):
                     else:
                         order.discard(index)
 
+    def suits(self, claim: Claim, target: Target) -> bool:
+        """Whether nothing but room and the claim's other copies could speak against the target."""
+        is_admitted = self.positions.get(target, 0) & self._open & self._passing(claim.constraints)
+        return bool(is_admitted) and not (claim.objections and claim.objections.against(target))
+
     def choose(self, claim: Claim) -> tuple[Target, ...] | Misfit:
         # 1. Filter: the ways that suit the claim, and of those the ones with room for it.
         unsuited = [(it.cause, self._all ^ self._admitted(it)) for it in claim.constraints]
         roomless = list(self._roomless(claim))
-        used = sum(self.positions.get(target, 0) for target in set(claim.holds))
+        used = sum(self.positions.get(target, 0) for target in set(claim.holds)) if claim.holds else 0
         suitable = self._open & ~used & ~_union(unsuited)
         fitting = roomy = suitable & ~_union(roomless)
 
@@ -99,11 +104,11 @@ class Shortlist(Generic[Target]):
         domains: dict[Hashable, int] = fit.count_domains(claim, self.by_target) if claim.spread else {}
         by_domain = self._labelled.get(claim.spread.key, {}) if claim.spread else {}
         chosen: list[Target] = []
-        preferred = [self._passing(it) for it in claim.prefer] if fitting else []
+        preferred = list(map(self._passing, claim.prefer)) if fitting else []
+        most = claim.spread.most if claim.spread else 0
         while len(chosen) < claim.copies:
-            most = claim.spread.most if claim.spread else 0
-            crowded = sum(by_domain[domain] for domain, count in domains.items() if count >= most)
-            copies_in = [(count, by_domain[domain]) for domain, count in domains.items()]
+            copies_in = [(count, by_domain[domain]) for domain, count in domains.items()] if domains else []
+            crowded = sum(bits for count, bits in copies_in if count >= most) if copies_in else 0
             index = self._best(claim, fitting & ~used & ~crowded, preferred, copies_in)
             if index is None:
                 # 3. Say why not.
@@ -131,7 +136,8 @@ class Shortlist(Generic[Target]):
             among &= self._limited if all_limited else among
         else:
             all_limited = not unlimited
-        among = next((it & among for it in preferred if it & among), among)
+        if preferred:
+            among = next((it & among for it in preferred if it & among), among)
         if copies_in:
             if unused := among & ~sum(bits for _, bits in copies_in):
                 among = unused

@@ -190,8 +190,9 @@ class WaitingRoom(Generic[Demand]):
         if group.stuck:
             self._unshelve(group)
             self._on_wake()
-        if not self._heads or self._heads[0][::2] != (group.order, group):
-            heapq.heappush(self._heads, (group.order, next(self._ties), group))
+        order = group.order
+        if not self._heads or self._heads[0][::2] != (order, group):
+            heapq.heappush(self._heads, (order, next(self._ties), group))
 
     def _offer_freed_room(self, scope: Hashable) -> None:
         """Wakes only those whose turn has come, as the first of them may well use the room up."""

@@ -247,8 +247,9 @@ class PlacingReconciler(Reconciler):
 
     def left_by_hand(self, holder: Resource) -> Key | None:
         """Where the provisioner still runs a demand that a user has pinned elsewhere."""
-        text = self.arrival(holder)
-        running_on = self.target_named(holder, text) if text and self.is_pinned(holder) else None
+        if not (text := self.arrival(holder)) or not self.is_pinned(holder):
+            return None
+        running_on = self.target_named(holder, text)
         return None if running_on == self.decision(holder) else running_on
 
     def targets_among(self, accounts: Iterable[Any]) -> list[Key]:
@@ -306,7 +307,7 @@ class PlacingReconciler(Reconciler):
         if not target or not self.store.version(target) or self.obstacle(holder):
             return []
         claim = self.claim(self.store.at(self.demand_kind, demand))
-        if self.placer.is_blocked(claim):
+        if self.placer.suits(claim, target) or self.placer.is_blocked(claim):
             return []
         ways = [
             [it for it in causes if it.code in self.mismatches] for causes in self.placer.causes_against(claim, target)

@@ -1,7 +1,6 @@
 """The placement cycle: which demand is served next, what it gets, and why the others wait."""
 
 from collections import Counter
-from collections.abc import Hashable
 from typing import Any, NamedTuple, Protocol
 
 from moorage.engine.claims import Claim
@@ -119,9 +118,9 @@ class Scheduler:
         return counts
 
     def _try(self, group: Group[Key]) -> Grant[Key] | None:
-        told = _messages(group)
+        told = group.shortfalls
         grant = self.room.try_first(group)
-        if grant is None and _messages(group) != told:
+        if grant is None and _messages(group.shortfalls) != _messages(told):
             self._report.add_all(group.members)
         return grant
 
@@ -144,5 +143,5 @@ class Scheduler:
             self._sweep.at(self._loop.now + _SWEEP_SECONDS, None)
 
 
-def _messages(group: Group[Key]) -> list[Hashable]:
-    return [shortfall.message for shortfall in group.shortfalls]
+def _messages(shortfalls: tuple[Shortfall, ...]) -> list[str]:
+    return [shortfall.message for shortfall in shortfalls]

@@ -10,7 +10,7 @@ from moorage.families.spaces.probe import MEMORY_MEASURED
 from moorage.kube import conditions
 from moorage.kube.conditions import READY, SCHEDULABLE, Condition
 from moorage.kube.faults import Fault
-from moorage.kube.limits import LONGEST_LABEL_KEY, too_long, too_many
+from moorage.kube.limits import LONGEST_LABEL_KEY, LONGEST_NAME, too_long, too_many
 from moorage.kube.objects import Key, Resource
 
 TENANT_ROLE = "cluster-role.toolchain.dev.openshift.com/tenant"
@@ -58,6 +58,8 @@ def faults(resource: Resource) -> list[Fault]:
     if not isinstance(resource, Space):
         return []
     spec, path = resource.spec, "spec.targetClusterRoles"
+    if not spec.target_cluster_roles and len(spec.target_cluster or "") + len(spec.parent_space or "") <= LONGEST_NAME:
+        return []  # as for nearly every Space, and this is asked several times of each
     found = [*too_long("spec.targetCluster", spec.target_cluster), *too_long("spec.parentSpace", spec.parent_space)]
     if len(roles := spec.target_cluster_roles) > MOST_ROLES:
         return [*found, *too_many(path, roles, MOST_ROLES)]
