@@ -91,6 +91,18 @@ def test_a_quota_counts_every_copy_of_one_namespace(quota, figures):
     assert clusters_of(rig, "q") == "b a"
 
 
+def test_one_that_no_cluster_suits_says_so_when_its_quota_fills_and_empties():
+    rig = fleet_rig("a b", {"tenants": [{"namespaceSelector": {}, "quota": {"placements": 1}}]})
+    placement(rig, "picky", clusterSelector={"matchLabels": {"gpu": "yes"}})
+    assert rig.reason(PLACEMENTS, "picky") == "Unschedulable"
+    placement(rig, "p")
+    rig.wait(5)
+    assert rig.reason(PLACEMENTS, "picky") == "QuotaExceeded"
+    rig.delete(PLACEMENTS, "p")
+    rig.wait(5)
+    assert rig.reason(PLACEMENTS, "picky") == "Unschedulable"
+
+
 @pytest.mark.parametrize(
     ("spec", "field"),
     [

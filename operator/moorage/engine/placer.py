@@ -23,7 +23,7 @@ class Shortfall:
     main_cause: str
     blocker: Cause | None = None
     depends_on_loads: bool = False
-    """If False, freed room cannot help, and only a change of the rules can."""
+    """If False, no change of load alters the outcome or its message; only a change of the rules can."""
 
     roomless_ways: int = 0
     positions: Mapping[Any, int] | None = None
@@ -169,7 +169,8 @@ class Placer(Generic[Target]):
         main = max(counted, key=lambda pair: pair[1])[0].code if counted else f"no {noun}"
         counts = {cause.code: count for cause, count in counted}
         scarcest = max((name for name, _ in claim.size), key=lambda it: counts.get(f"short of {it}", 0), default="")
-        depends = bool(misfit.copies) or any(cause.stage >= DRAINING_STAGE for cause, _ in misfit.causes)
+        # A quota that fills up becomes the first cause, whatever else is in the way.
+        depends = bool(misfit.copies or claim.quota) or any(it.stage >= DRAINING_STAGE for it, _ in misfit.causes)
         return Shortfall(
             message,
             _bounded(main, claim, shortlist),
