@@ -124,6 +124,17 @@ def test_files_are_laid_over_the_cluster_as_kubectl_then_applies_them(api, clust
     assert decision(api.wait_for("Space", "bo", "Scheduled")) == "only"
 
 
+def test_a_cluster_that_the_files_lack_gets_a_note_if_they_have_most(api, cluster, tmp_path):
+    members = [manifest("ToolchainCluster", name) for name in "abc"]
+    api.create_all(members)
+
+    def plan(files, *flags):
+        return cluster.moorage("plan", "--live", "-f", saved(tmp_path, *files), "-n", api.namespace, *flags).stdout
+
+    assert f"taken to stay: ToolchainCluster {api.namespace}/c." in " ".join(plan(members[:2]).split())
+    assert "--without" not in plan(members[:1]) + plan(members[:2], "--without", "toolchaincluster/c")
+
+
 def test_the_objects_of_a_cluster_get_notes(api, cluster):
     api.create(fleet.shoot("ferry", "absent", exposureClassName="internet", purpos="testing"))
 

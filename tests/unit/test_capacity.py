@@ -111,6 +111,12 @@ def test_strict_fails_only_on_a_stranded_copy(files):
     assert moorage("capacity", *files(cluster("d", 20), placement("huge", 99)), "--strict").exit_code == 0
 
 
+def test_a_page_by_region_says_if_it_has_not_tried_losing_one(files):
+    page = "capacity", *files(), "--by", "region", "-o", "html"
+    assert "pass --lose region" in moorage(*page).stdout
+    assert "pass --lose region" not in moorage(*page, "--lose", "region").stdout
+
+
 @pytest.mark.parametrize(
     ("policy", "lose", "expected"),
     [

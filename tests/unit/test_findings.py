@@ -171,6 +171,14 @@ def test_prune_removes_what_the_files_lack(change):
         ("unhealthy", "a", "it is gone, and still holds 1 Placement")
     ]
     assert [(it["name"], it["from"], it["to"]) for it in plan["decisions"]] == [("q", ["b"], [])]
+    assert "The change deletes Placement default/q, which is placed." in plan["notes"]
+
+
+@pytest.mark.parametrize(("before", "after", "notes"), [("a", "b", 1), ("a", "a", 0), ("", "a", 0), ("a", "", 0)])
+def test_a_note_says_that_editing_where_a_tenant_starts_moves_nothing(change, before, after, notes):
+    base = FLEET, cluster("a"), cluster("b"), placement("p", on=before)
+    told = as_data("plan", *change(base, [placement("p", on=after)]))["notes"]
+    assert sum("Placement default/p: spec.startOn: the edit moves nothing, as it is on a" in it for it in told) == notes
 
 
 def test_a_server_side_apply_removes_a_map_that_only_has_defaults_left(change):

@@ -47,7 +47,7 @@ def test_moves_start_in_order_within_the_budget_and_an_ended_plan_stays_so():
         ("p a small", "small: short of cpu"),
         ("p a tainted", "tainted: tainted"),
         ("p a c", "c: draining"),
-        ("pinned a b", "pinned: spec.pinned is true; includePinned moves it anyway"),
+        ("pinned a b", "pinned: spec.pinned is true; set it to false, or move it with includePinned"),
     ],
 )
 def test_a_move_that_cannot_start_is_skipped_with_the_cause(move, message):

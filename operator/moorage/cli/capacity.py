@@ -54,6 +54,7 @@ def capacity(
     """Say how full the targets are, how many more fit, and what a loss would strand."""
     from moorage.cli.question import Question
     from moorage.cli.views.capacity.progress import showing_steps
+    from moorage.families.answers import Note
     from moorage.offline.capacity import EACH_TARGET, Inquiry, assess
     from moorage.offline.headroom import parse_size
     from moorage.offline.references import parse_reference
@@ -93,6 +94,9 @@ def capacity(
                 all_namespaces=all_namespaces,
             )
             result = assess(question.forecast(snapshot), inquiry, progress, question.findings_of_present(snapshot))
+    if by and lose is None and inquiry.lose:
+        text = f"Only the loss of one target at a time was tried. To lose a whole {by}, pass --lose {by}."
+        result.notes.append(Note("losses", text))
     _print(result, output, full=full)
     raise typer.Exit(TROUBLE if strict and result.stranding else 0)
 

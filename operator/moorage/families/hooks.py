@@ -10,6 +10,7 @@ from moorage.families.sizing import Sizing
 from moorage.families.wishes import UnknownName
 from moorage.kube.builtin import Definition
 from moorage.kube.conditions import READY
+from moorage.kube.faults import Fault
 from moorage.kube.memory import MemoryCluster
 from moorage.kube.objects import Key, Kind
 from moorage.kube.plain import Json
@@ -65,6 +66,8 @@ class OfflineHooks:
     sizing: type[Sizing] = Sizing
     caveats: Callable[[Any], Iterable[Note]] = lambda _: ()
     """Given the family's reconciler, says what only the running operator could know."""
+    idle_edits: Callable[[Json, Json], Iterable[Fault]] = lambda stored, edited: ()
+    """Given a demand before and after a change, names the edited fields that no longer have any effect."""
     problems: Mapping[str, Collection[str] | None] = field(default_factory=_usual_problems)
     """The conditions of policies that get a note while False, each with the reasons that count. None means all."""
     field_names: Mapping[Kind[Any], FieldNames] = field(default_factory=dict)

@@ -16,6 +16,7 @@ from moorage.kube.plain import Json
 from moorage.kube.units import readable
 from moorage.moves.models import DRAINS, PLANS
 from moorage.offline import drains, notes
+from moorage.offline.change_notes import on_change
 from moorage.offline.decisions import Action, Decision, decide
 from moorage.offline.edits import SpecEdits
 from moorage.offline.errors import Unanswerable
@@ -93,7 +94,7 @@ def make_plan(forecast: Forecast, without: Collection[Key] = (), new_drains: Col
             before = was.pop(key, NOWHERE)
             if decision := decide(reconciler, key, before, edits.get(key, ""), obstacles.pop(key, "")):
                 decisions.append(decision)
-    gone = (key for key, before in was.items() if before.targets and key not in without)
+    gone = [key for key, before in was.items() if before.targets and key not in without]
     decisions += (Decision(key, Action.UPDATE, was[key], NOWHERE, "it is gone, and frees its room") for key in gone)
     decisions += (Decision(key, Action.WAIT, NOWHERE, NOWHERE, message) for key, message in obstacles.items())
     decisions.sort(key=lambda decision: by_name(decision.subject))
@@ -106,6 +107,7 @@ def make_plan(forecast: Forecast, without: Collection[Key] = (), new_drains: Col
         [
             *forecast.notes(),
             *policy_problems(forecast),
+            *on_change(forecast, without, gone),
             *_left_behind(forecast, without),
             *_decisions_of_others(forecast),
             *on_refusals,

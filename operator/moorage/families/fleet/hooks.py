@@ -12,8 +12,9 @@ from moorage.families.fleet.tenants import NAME_LABEL
 from moorage.families.fleet.wishes import unknown_names
 from moorage.families.hooks import Annotation, OfflineHooks
 from moorage.kube.builtin import NAMESPACES
-from moorage.kube.faults import listed
+from moorage.kube.faults import Fault, listed
 from moorage.kube.objects import Key
+from moorage.kube.plain import Json, dig
 
 
 def _of_unknown_health(reconciler: FleetReconciler) -> Iterator[Note]:
@@ -47,6 +48,12 @@ def _caveats(reconciler: FleetReconciler) -> Iterator[Note]:
         yield from notes(reconciler)
 
 
+def _idle_edits(stored: Json, edited: Json) -> Iterator[Fault]:
+    clusters, start_on = dig(stored, "status", "clusters") or [], dig(edited, "spec", "startOn") or []
+    if clusters and start_on not in ([], clusters, dig(stored, "spec", "startOn")):
+        yield Fault("spec.startOn", f"the edit moves nothing, as it is on {listed(clusters)} already; use moorage move")
+
+
 def _arrival_fault(text: str) -> str:
     is_name = re.fullmatch("[a-z0-9]([-.a-z0-9]*[a-z0-9])?", text) and text not in ("true", "yes")
     return "" if is_name else "must be the name of the FleetCluster on which it has arrived"
@@ -64,5 +71,6 @@ OFFLINE = OfflineHooks(
     slots=SLOTS,
     demands_of=_placements_of,
     caveats=_caveats,
+    idle_edits=_idle_edits,
     annotations=(Annotation(PLACEMENTS, ARRIVED, _arrival_fault),),
 )

@@ -63,7 +63,7 @@ class StatusMoves:
         if ARRIVED in placement.metadata.annotations:
             return f"still moving: {ARRIVED} has yet to be removed"
         if tenancy.is_pinned and not include_pinned:
-            return "pinned: spec.pinned is true; includePinned moves it anyway"
+            return "pinned: spec.pinned is true; set it to false, or move it with includePinned"
         if (tenant := self._registry.tenant(placement.key.namespace)) is None:
             return "its namespace has not been seen yet"
         if blocker := self._registry.blocker(placement, tenant):
