@@ -50,11 +50,12 @@ async def _endure(run: Run) -> Sample:
             usual = await _delays(plane, process, modest, asyncio.ensure_future(asyncio.sleep(2)))
             before, cpu, server_cpu = resident_mib(process.pid), cpu_seconds(process.pid), plane.server_cpu()
             tenants = (_many_terms(shoot), _long_lists_and_texts(shoot), _long_targets())
-            abuse = asyncio.gather(*(_send(plane, it) for it in tenants))
+            created: list[str] = []
+            abuse = asyncio.gather(*(_send(plane, it, created) for it in tenants))
             delays = await _delays(plane, process, modest, abuse)
             await plane.quiet(process)
-            for kind in (SHOOTS, SPACES):
-                await plane.client.send("DELETE", kind.path(NAMESPACE), labelSelector="tenant=hostile")
+            for path in created:  # a slow server times out on deleting them all in one request
+                await plane.client.send("DELETE", path)
             await asyncio.sleep(3)  # memory is given back every two seconds
             cost, left = plane.cost(process, server_cpu), resident_mib(process.pid) - before
     stored = [it for tenant in abuse.result() for it in tenant]
@@ -84,13 +85,15 @@ async def _delays(
     return [reached[name] - sent[name] for name in sent]
 
 
-async def _send(plane: Plane, requests: Iterator[Request]) -> list[bool]:
-    """Says of each whether it was stored. The schema may refuse it, which is a defence too."""
+async def _send(plane: Plane, requests: Iterator[Request], created: list[str]) -> list[bool]:
+    """Says of each whether it was stored, as the schema may refuse it. Adds the paths of new objects to `created`."""
     stored = []
-    for request in requests:
+    for method, path, body in requests:
         try:
-            await plane.client.send(*request)
+            await plane.client.send(method, path, body)
             stored.append(True)
+            if method == "POST":
+                created.append(f"{path}/{body['metadata']['name']}")
         except Refused as refusal:
             if refusal.status != 422:
                 raise
@@ -100,7 +103,7 @@ async def _send(plane: Plane, requests: Iterator[Request]) -> list[bool]:
 
 def _creation(manifest: Manifest, name: str, **spec: object) -> Request:
     kind, body = manifest
-    own = {"metadata": {"name": name, "labels": {"tenant": "hostile"}}, "spec": spec}
+    own = {"metadata": {"name": name}, "spec": spec}
     return "POST", kind.path(NAMESPACE), merged(body, own)
 
 
