@@ -369,6 +369,13 @@ def test_a_move_by_hand_hides_nothing_that_a_drain_leaves_behind(tmp_path):
     assert moorage(*flags, "--strict").exit_code == 1
 
 
+def test_a_move_by_hand_keeps_its_room_on_both_targets(tmp_path):
+    path = saved(tmp_path, *member("a", 1), *member("b", 1), pinned("leaving", "b", "a"), *spaces(1))
+    plan = as_data("plan", "-f", path)
+    assert found(plan) == [("waiting", "s0")]
+    assert [(it["before"], it["after"]) for it in plan["targets"]] == [(1, 1), (1, 1)]
+
+
 def test_a_shoot_that_is_moved_by_hand_can_be_drained_further(tmp_path):
     shoot = fleet.shoot("s", "aws", seedName="b") | {"status": {"seedName": "a"}}
     path = saved(tmp_path, fleet.cloud_profile("aws"), *(fleet.seed(it, "aws") for it in "abc"), shoot)

@@ -34,7 +34,7 @@ class Forecast:
         self.on_write: list[Callable[[Write], None]] = []
         """Called after each write is stored."""
         self.moved_by_hand: dict[Key, str] = {}
-        """The demands whose move by hand was taken as over, each with the target that it left."""
+        """The demands that a user is moving by hand, each with the target that it left."""
         self._settings = replace(settings, write_interval=0, is_forecast=True)
         self._unreadable: dict[Key, None] = {}
         self.store.on_unreadable.append(self._unreadable.setdefault)
@@ -135,12 +135,16 @@ class Forecast:
                     self._arrive(reconciler, tenancy, reconciler.spell(tenancy.left_by_hand))
 
     def _arrive(self, family: PlacingReconciler, tenancy: Tenancy, source: str) -> None:
-        """A move by hand has no annotation. It ends when the status repeats the field that names the target."""
+        """A move by hand ends when the status repeats the field that names the target.
+
+        It keeps its room on both, as in the operator, unless a Drain of either waits for it and so cannot be foreseen.
+        """
         key = tenancy.holder.key
         status = self.cluster.bodies[key].get("status") or {}
         if stale := [name for name in decision_fields(family) if status.get(name) == source]:
             self.moved_by_hand[tenancy.subject.key] = source
-            self.cluster.patch(key, {"status": dict.fromkeys(stale, family.spell(tenancy.targets[0]))})
+            if any(it and family.placer.closure(it) for it in (tenancy.left_by_hand, *tenancy.targets)):
+                self.cluster.patch(key, {"status": dict.fromkeys(stale, family.spell(tenancy.targets[0]))})
 
     def _start(self) -> None:
         for reconciler in self.reconcilers.values():
