@@ -64,6 +64,7 @@ spec:
           spec:
             properties:
               pool:
+                maxLength: 253
                 description: The name of a PodPool in this namespace.
                 minLength: 1
                 type: string

@@ -83,15 +83,19 @@ spec:
               clusterSelector:
                 properties:
                   matchLabels:
+                    maxProperties: 64
                     additionalProperties:
+                      maxLength: 317
                       type: string
                     description: Labels that must all be present, with these values.
                     type: object
                   matchExpressions:
+                    maxItems: 64
                     description: Tests that must all pass.
                     items:
                       properties:
                         key:
+                          maxLength: 317
                           description: The label to test.
                           minLength: 1
                           type: string
@@ -104,8 +108,10 @@ spec:
                           - DoesNotExist
                           type: string
                         values:
+                          maxItems: 1000
                           description: The values for In and NotIn.
                           items:
+                            maxLength: 317
                             type: string
                           type: array
                           x-kubernetes-list-type: atomic
@@ -122,19 +128,24 @@ spec:
                 type: object
                 description: Uses only the FleetClusters with these labels.
               prefer:
+                maxItems: 8
                 description: Clusters to use first, the most wanted first.
                 items:
                   properties:
                     matchLabels:
+                      maxProperties: 64
                       additionalProperties:
+                        maxLength: 317
                         type: string
                       description: Labels that must all be present, with these values.
                       type: object
                     matchExpressions:
+                      maxItems: 64
                       description: Tests that must all pass.
                       items:
                         properties:
                           key:
+                            maxLength: 317
                             description: The label to test.
                             minLength: 1
                             type: string
@@ -147,8 +158,10 @@ spec:
                             - DoesNotExist
                             type: string
                           values:
+                            maxItems: 1000
                             description: The values for In and NotIn.
                             items:
+                              maxLength: 317
                               type: string
                             type: array
                             x-kubernetes-list-type: atomic
@@ -163,7 +176,6 @@ spec:
                       type: array
                       x-kubernetes-list-type: atomic
                   type: object
-                maxItems: 8
                 type: array
                 x-kubernetes-list-type: atomic
               tolerations:
@@ -210,6 +222,7 @@ spec:
               spread:
                 properties:
                   topologyKey:
+                    maxLength: 317
                     description: A label of the clusters. Each of its values is a domain, and a cluster without
                       it is not used.
                     minLength: 1

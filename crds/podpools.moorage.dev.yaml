@@ -59,6 +59,7 @@ spec:
           spec:
             properties:
               statefulSet:
+                maxLength: 253
                 description: The StatefulSet, in this namespace, whose pods are used.
                 minLength: 1
                 type: string
@@ -117,15 +118,18 @@ spec:
                 description: Scales the StatefulSet to what is wanted, if it is labelled moorage.dev/pool=<this
                   pool>.
               adopt:
+                maxItems: 16
                 description: Other kinds whose objects are placed too, if they are labelled moorage.dev/pool=<this
                   pool>.
                 items:
                   properties:
                     crd:
+                      maxLength: 253
                       description: The name of a CustomResourceDefinition, such as kafkasources.sources.knative.dev.
                       minLength: 1
                       type: string
                     replicasPath:
+                      maxLength: 253
                       pattern: ^\.spec(\.[\w-]+)+$
                       type: string
                       description: The field that asks for virtual replicas. Absent means that of the kind's scale
@@ -133,7 +137,6 @@ spec:
                   required:
                   - crd
                   type: object
-                maxItems: 16
                 type: array
                 x-kubernetes-list-map-keys:
                 - crd

@@ -57,51 +57,60 @@ spec:
               cloudProfile:
                 properties:
                   name:
+                    maxLength: 253
                     type: string
                     description: The name of the profile.
                   kind:
+                    maxLength: 253
                     type: string
                     description: CloudProfile, the default, or NamespacedCloudProfile for one in the Shoot's namespace.
                 type: object
                 description: The profile that it is checked against.
                 x-kubernetes-preserve-unknown-fields: true
               cloudProfileName:
+                maxLength: 253
                 type: string
                 description: The older way to name the profile.
               region:
+                maxLength: 253
                 description: One of the profile's regions.
                 minLength: 1
                 type: string
               provider:
                 properties:
                   type:
+                    maxLength: 253
                     description: The cloud, which must be the profile's.
                     minLength: 1
                     type: string
                   workers:
+                    maxItems: 256
                     description: The worker pools.
                     items:
                       properties:
                         name:
+                          maxLength: 253
                           description: The name of the worker pool.
                           minLength: 1
                           type: string
                         machine:
                           properties:
                             type:
+                              maxLength: 253
                               description: One of the profile's machine types.
                               minLength: 1
                               type: string
                             image:
                               properties:
                                 name:
+                                  maxLength: 253
                                   description: The operating system. Moorage fills in the profile's first that has
                                     the worker's architecture.
                                   type: string
                                 version:
+                                  maxLength: 256
                                   description: Its version. Moorage fills in the best that suits the worker, completes
                                     a prefix, and updates it.
-                                  maxLength: 256
                                   pattern: ^v?[0-9]+(\.[0-9]+){0,2}(-[0-9A-Za-z-]+(\.[0-9A-Za-z-]+)*)?(\+[0-9A-Za-z-]+(\.[0-9A-Za-z-]+)*)?$
                                   type: string
                               type: object
@@ -118,6 +127,7 @@ spec:
                         volume:
                           properties:
                             type:
+                              maxLength: 253
                               description: One of the profile's volume types.
                               type: string
                             size:
@@ -127,8 +137,10 @@ spec:
                           description: Its root disks.
                           x-kubernetes-preserve-unknown-fields: true
                         zones:
+                          maxItems: 64
                           description: The zones of the Shoot's region that it spans.
                           items:
+                            maxLength: 253
                             type: string
                           type: array
                           x-kubernetes-list-type: atomic
@@ -141,10 +153,12 @@ spec:
                               - docker
                               type: string
                             containerRuntimes:
+                              maxItems: 64
                               description: The further runtimes under it.
                               items:
                                 properties:
                                   type:
+                                    maxLength: 253
                                     description: The runtime, such as gvisor.
                                     minLength: 1
                                     type: string
@@ -205,6 +219,7 @@ spec:
                 description: The cloud and the workers.
                 x-kubernetes-preserve-unknown-fields: true
               purpose:
+                maxLength: 253
                 type: string
                 description: A Shoot for `testing` can go to a Seed in any region.
               kubernetes:
@@ -233,20 +248,25 @@ spec:
                 description: Its Kubernetes.
                 x-kubernetes-preserve-unknown-fields: true
               seedName:
+                maxLength: 253
                 type: string
                 description: Its Seed. Moorage fills it in if it is empty; a value of your own pins the Shoot.
               seedSelector:
                 properties:
                   matchLabels:
+                    maxProperties: 64
                     additionalProperties:
+                      maxLength: 317
                       type: string
                     description: Labels that must all be present, with these values.
                     type: object
                   matchExpressions:
+                    maxItems: 64
                     description: Tests that must all pass.
                     items:
                       properties:
                         key:
+                          maxLength: 317
                           description: The label to test.
                           minLength: 1
                           type: string
@@ -259,8 +279,10 @@ spec:
                           - DoesNotExist
                           type: string
                         values:
+                          maxItems: 1000
                           description: The values for In and NotIn.
                           items:
+                            maxLength: 317
                             type: string
                           type: array
                           x-kubernetes-list-type: atomic
@@ -276,8 +298,10 @@ spec:
                     type: array
                     x-kubernetes-list-type: atomic
                   providerTypes:
+                    maxItems: 64
                     description: The Seed provider types to allow. `*` allows all.
                     items:
+                      maxLength: 253
                       type: string
                     type: array
                     x-kubernetes-list-type: atomic
@@ -285,14 +309,17 @@ spec:
                 description: The Seeds that it can use, among those that the profile allows.
                 x-kubernetes-preserve-unknown-fields: true
               tolerations:
+                maxItems: 64
                 description: The Seed taints that it accepts.
                 items:
                   properties:
                     key:
+                      maxLength: 317
                       description: What the taint is about.
                       minLength: 1
                       type: string
                     value:
+                      maxLength: 253
                       type: string
                       description: If a taint has a value, a toleration must have the same.
                   required:
@@ -683,51 +710,60 @@ spec:
               cloudProfile:
                 properties:
                   name:
+                    maxLength: 253
                     type: string
                     description: The name of the profile.
                   kind:
+                    maxLength: 253
                     type: string
                     description: CloudProfile, the default, or NamespacedCloudProfile for one in the Shoot's namespace.
                 type: object
                 description: The profile that it is checked against.
                 x-kubernetes-preserve-unknown-fields: true
               cloudProfileName:
+                maxLength: 253
                 type: string
                 description: The older way to name the profile.
               region:
+                maxLength: 253
                 description: One of the profile's regions.
                 minLength: 1
                 type: string
               provider:
                 properties:
                   type:
+                    maxLength: 253
                     description: The cloud, which must be the profile's.
                     minLength: 1
                     type: string
                   workers:
+                    maxItems: 256
                     description: The worker pools.
                     items:
                       properties:
                         name:
+                          maxLength: 253
                           description: The name of the worker pool.
                           minLength: 1
                           type: string
                         machine:
                           properties:
                             type:
+                              maxLength: 253
                               description: One of the profile's machine types.
                               minLength: 1
                               type: string
                             image:
                               properties:
                                 name:
+                                  maxLength: 253
                                   description: The operating system. Moorage fills in the profile's first that has
                                     the worker's architecture.
                                   type: string
                                 version:
+                                  maxLength: 256
                                   description: Its version. Moorage fills in the best that suits the worker, completes
                                     a prefix, and updates it.
-                                  maxLength: 256
                                   pattern: ^v?[0-9]+(\.[0-9]+){0,2}(-[0-9A-Za-z-]+(\.[0-9A-Za-z-]+)*)?(\+[0-9A-Za-z-]+(\.[0-9A-Za-z-]+)*)?$
                                   type: string
                               type: object
@@ -744,6 +780,7 @@ spec:
                         volume:
                           properties:
                             type:
+                              maxLength: 253
                               description: One of the profile's volume types.
                               type: string
                             size:
@@ -753,8 +790,10 @@ spec:
                           description: Its root disks.
                           x-kubernetes-preserve-unknown-fields: true
                         zones:
+                          maxItems: 64
                           description: The zones of the Shoot's region that it spans.
                           items:
+                            maxLength: 253
                             type: string
                           type: array
                           x-kubernetes-list-type: atomic
@@ -767,10 +806,12 @@ spec:
                               - docker
                               type: string
                             containerRuntimes:
+                              maxItems: 64
                               description: The further runtimes under it.
                               items:
                                 properties:
                                   type:
+                                    maxLength: 253
                                     description: The runtime, such as gvisor.
                                     minLength: 1
                                     type: string
@@ -831,6 +872,7 @@ spec:
                 description: The cloud and the workers.
                 x-kubernetes-preserve-unknown-fields: true
               purpose:
+                maxLength: 253
                 type: string
                 description: A Shoot for `testing` can go to a Seed in any region.
               kubernetes:
@@ -859,20 +901,25 @@ spec:
                 description: Its Kubernetes.
                 x-kubernetes-preserve-unknown-fields: true
               seedName:
+                maxLength: 253
                 type: string
                 description: Its Seed. Moorage fills it in if it is empty; a value of your own pins the Shoot.
               seedSelector:
                 properties:
                   matchLabels:
+                    maxProperties: 64
                     additionalProperties:
+                      maxLength: 317
                       type: string
                     description: Labels that must all be present, with these values.
                     type: object
                   matchExpressions:
+                    maxItems: 64
                     description: Tests that must all pass.
                     items:
                       properties:
                         key:
+                          maxLength: 317
                           description: The label to test.
                           minLength: 1
                           type: string
@@ -885,8 +932,10 @@ spec:
                           - DoesNotExist
                           type: string
                         values:
+                          maxItems: 1000
                           description: The values for In and NotIn.
                           items:
+                            maxLength: 317
                             type: string
                           type: array
                           x-kubernetes-list-type: atomic
@@ -902,8 +951,10 @@ spec:
                     type: array
                     x-kubernetes-list-type: atomic
                   providerTypes:
+                    maxItems: 64
                     description: The Seed provider types to allow. `*` allows all.
                     items:
+                      maxLength: 253
                       type: string
                     type: array
                     x-kubernetes-list-type: atomic
@@ -911,14 +962,17 @@ spec:
                 description: The Seeds that it can use, among those that the profile allows.
                 x-kubernetes-preserve-unknown-fields: true
               tolerations:
+                maxItems: 64
                 description: The Seed taints that it accepts.
                 items:
                   properties:
                     key:
+                      maxLength: 317
                       description: What the taint is about.
                       minLength: 1
                       type: string
                     value:
+                      maxLength: 253
                       type: string
                       description: If a taint has a value, a toleration must have the same.
                   required:

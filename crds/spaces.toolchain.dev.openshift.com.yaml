@@ -55,16 +55,20 @@ spec:
           spec:
             properties:
               targetCluster:
+                maxLength: 253
                 type: string
                 description: The Space's ToolchainCluster. Moorage fills it in if it is empty; a value of your own
                   pins the Space.
               targetClusterRoles:
+                maxItems: 64
                 description: The roles that its cluster must offer. None means cluster-role.toolchain.dev.openshift.com/tenant.
                 items:
+                  maxLength: 317
                   type: string
                 type: array
                 x-kubernetes-list-type: atomic
               parentSpace:
+                maxLength: 253
                 type: string
                 description: The Space that it belongs to. Without roles of its own, it goes where its parent is.
               tierName:

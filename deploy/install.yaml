@@ -1696,15 +1696,19 @@ spec:
               clusterSelector:
                 properties:
                   matchLabels:
+                    maxProperties: 64
                     additionalProperties:
+                      maxLength: 317
                       type: string
                     description: Labels that must all be present, with these values.
                     type: object
                   matchExpressions:
+                    maxItems: 64
                     description: Tests that must all pass.
                     items:
                       properties:
                         key:
+                          maxLength: 317
                           description: The label to test.
                           minLength: 1
                           type: string
@@ -1717,8 +1721,10 @@ spec:
                           - DoesNotExist
                           type: string
                         values:
+                          maxItems: 1000
                           description: The values for In and NotIn.
                           items:
+                            maxLength: 317
                             type: string
                           type: array
                           x-kubernetes-list-type: atomic
@@ -1735,19 +1741,24 @@ spec:
                 type: object
                 description: Uses only the FleetClusters with these labels.
               prefer:
+                maxItems: 8
                 description: Clusters to use first, the most wanted first.
                 items:
                   properties:
                     matchLabels:
+                      maxProperties: 64
                       additionalProperties:
+                        maxLength: 317
                         type: string
                       description: Labels that must all be present, with these values.
                       type: object
                     matchExpressions:
+                      maxItems: 64
                       description: Tests that must all pass.
                       items:
                         properties:
                           key:
+                            maxLength: 317
                             description: The label to test.
                             minLength: 1
                             type: string
@@ -1760,8 +1771,10 @@ spec:
                             - DoesNotExist
                             type: string
                           values:
+                            maxItems: 1000
                             description: The values for In and NotIn.
                             items:
+                              maxLength: 317
                               type: string
                             type: array
                             x-kubernetes-list-type: atomic
@@ -1776,7 +1789,6 @@ spec:
                       type: array
                       x-kubernetes-list-type: atomic
                   type: object
-                maxItems: 8
                 type: array
                 x-kubernetes-list-type: atomic
               tolerations:
@@ -1823,6 +1835,7 @@ spec:
               spread:
                 properties:
                   topologyKey:
+                    maxLength: 317
                     description: A label of the clusters. Each of its values is a domain, and a cluster without
                       it is not used.
                     minLength: 1
@@ -2258,16 +2271,20 @@ spec:
           spec:
             properties:
               targetCluster:
+                maxLength: 253
                 type: string
                 description: The Space's ToolchainCluster. Moorage fills it in if it is empty; a value of your own
                   pins the Space.
               targetClusterRoles:
+                maxItems: 64
                 description: The roles that its cluster must offer. None means cluster-role.toolchain.dev.openshift.com/tenant.
                 items:
+                  maxLength: 317
                   type: string
                 type: array
                 x-kubernetes-list-type: atomic
               parentSpace:
+                maxLength: 253
                 type: string
                 description: The Space that it belongs to. Without roles of its own, it goes where its parent is.
               tierName:
@@ -4653,51 +4670,60 @@ spec:
               cloudProfile:
                 properties:
                   name:
+                    maxLength: 253
                     type: string
                     description: The name of the profile.
                   kind:
+                    maxLength: 253
                     type: string
                     description: CloudProfile, the default, or NamespacedCloudProfile for one in the Shoot's namespace.
                 type: object
                 description: The profile that it is checked against.
                 x-kubernetes-preserve-unknown-fields: true
               cloudProfileName:
+                maxLength: 253
                 type: string
                 description: The older way to name the profile.
               region:
+                maxLength: 253
                 description: One of the profile's regions.
                 minLength: 1
                 type: string
               provider:
                 properties:
                   type:
+                    maxLength: 253
                     description: The cloud, which must be the profile's.
                     minLength: 1
                     type: string
                   workers:
+                    maxItems: 256
                     description: The worker pools.
                     items:
                       properties:
                         name:
+                          maxLength: 253
                           description: The name of the worker pool.
                           minLength: 1
                           type: string
                         machine:
                           properties:
                             type:
+                              maxLength: 253
                               description: One of the profile's machine types.
                               minLength: 1
                               type: string
                             image:
                               properties:
                                 name:
+                                  maxLength: 253
                                   description: The operating system. Moorage fills in the profile's first that has
                                     the worker's architecture.
                                   type: string
                                 version:
+                                  maxLength: 256
                                   description: Its version. Moorage fills in the best that suits the worker, completes
                                     a prefix, and updates it.
-                                  maxLength: 256
                                   pattern: ^v?[0-9]+(\.[0-9]+){0,2}(-[0-9A-Za-z-]+(\.[0-9A-Za-z-]+)*)?(\+[0-9A-Za-z-]+(\.[0-9A-Za-z-]+)*)?$
                                   type: string
                               type: object
@@ -4714,6 +4740,7 @@ spec:
                         volume:
                           properties:
                             type:
+                              maxLength: 253
                               description: One of the profile's volume types.
                               type: string
                             size:
@@ -4723,8 +4750,10 @@ spec:
                           description: Its root disks.
                           x-kubernetes-preserve-unknown-fields: true
                         zones:
+                          maxItems: 64
                           description: The zones of the Shoot's region that it spans.
                           items:
+                            maxLength: 253
                             type: string
                           type: array
                           x-kubernetes-list-type: atomic
@@ -4737,10 +4766,12 @@ spec:
                               - docker
                               type: string
                             containerRuntimes:
+                              maxItems: 64
                               description: The further runtimes under it.
                               items:
                                 properties:
                                   type:
+                                    maxLength: 253
                                     description: The runtime, such as gvisor.
                                     minLength: 1
                                     type: string
@@ -4801,6 +4832,7 @@ spec:
                 description: The cloud and the workers.
                 x-kubernetes-preserve-unknown-fields: true
               purpose:
+                maxLength: 253
                 type: string
                 description: A Shoot for `testing` can go to a Seed in any region.
               kubernetes:
@@ -4829,20 +4861,25 @@ spec:
                 description: Its Kubernetes.
                 x-kubernetes-preserve-unknown-fields: true
               seedName:
+                maxLength: 253
                 type: string
                 description: Its Seed. Moorage fills it in if it is empty; a value of your own pins the Shoot.
               seedSelector:
                 properties:
                   matchLabels:
+                    maxProperties: 64
                     additionalProperties:
+                      maxLength: 317
                       type: string
                     description: Labels that must all be present, with these values.
                     type: object
                   matchExpressions:
+                    maxItems: 64
                     description: Tests that must all pass.
                     items:
                       properties:
                         key:
+                          maxLength: 317
                           description: The label to test.
                           minLength: 1
                           type: string
@@ -4855,8 +4892,10 @@ spec:
                           - DoesNotExist
                           type: string
                         values:
+                          maxItems: 1000
                           description: The values for In and NotIn.
                           items:
+                            maxLength: 317
                             type: string
                           type: array
                           x-kubernetes-list-type: atomic
@@ -4872,8 +4911,10 @@ spec:
                     type: array
                     x-kubernetes-list-type: atomic
                   providerTypes:
+                    maxItems: 64
                     description: The Seed provider types to allow. `*` allows all.
                     items:
+                      maxLength: 253
                       type: string
                     type: array
                     x-kubernetes-list-type: atomic
@@ -4881,14 +4922,17 @@ spec:
                 description: The Seeds that it can use, among those that the profile allows.
                 x-kubernetes-preserve-unknown-fields: true
               tolerations:
+                maxItems: 64
                 description: The Seed taints that it accepts.
                 items:
                   properties:
                     key:
+                      maxLength: 317
                       description: What the taint is about.
                       minLength: 1
                       type: string
                     value:
+                      maxLength: 253
                       type: string
                       description: If a taint has a value, a toleration must have the same.
                   required:
@@ -5279,51 +5323,60 @@ spec:
               cloudProfile:
                 properties:
                   name:
+                    maxLength: 253
                     type: string
                     description: The name of the profile.
                   kind:
+                    maxLength: 253
                     type: string
                     description: CloudProfile, the default, or NamespacedCloudProfile for one in the Shoot's namespace.
                 type: object
                 description: The profile that it is checked against.
                 x-kubernetes-preserve-unknown-fields: true
               cloudProfileName:
+                maxLength: 253
                 type: string
                 description: The older way to name the profile.
               region:
+                maxLength: 253
                 description: One of the profile's regions.
                 minLength: 1
                 type: string
               provider:
                 properties:
                   type:
+                    maxLength: 253
                     description: The cloud, which must be the profile's.
                     minLength: 1
                     type: string
                   workers:
+                    maxItems: 256
                     description: The worker pools.
                     items:
                       properties:
                         name:
+                          maxLength: 253
                           description: The name of the worker pool.
                           minLength: 1
                           type: string
                         machine:
                           properties:
                             type:
+                              maxLength: 253
                               description: One of the profile's machine types.
                               minLength: 1
                               type: string
                             image:
                               properties:
                                 name:
+                                  maxLength: 253
                                   description: The operating system. Moorage fills in the profile's first that has
                                     the worker's architecture.
                                   type: string
                                 version:
+                                  maxLength: 256
                                   description: Its version. Moorage fills in the best that suits the worker, completes
                                     a prefix, and updates it.
-                                  maxLength: 256
                                   pattern: ^v?[0-9]+(\.[0-9]+){0,2}(-[0-9A-Za-z-]+(\.[0-9A-Za-z-]+)*)?(\+[0-9A-Za-z-]+(\.[0-9A-Za-z-]+)*)?$
                                   type: string
                               type: object
@@ -5340,6 +5393,7 @@ spec:
                         volume:
                           properties:
                             type:
+                              maxLength: 253
                               description: One of the profile's volume types.
                               type: string
                             size:
@@ -5349,8 +5403,10 @@ spec:
                           description: Its root disks.
                           x-kubernetes-preserve-unknown-fields: true
                         zones:
+                          maxItems: 64
                           description: The zones of the Shoot's region that it spans.
                           items:
+                            maxLength: 253
                             type: string
                           type: array
                           x-kubernetes-list-type: atomic
@@ -5363,10 +5419,12 @@ spec:
                               - docker
                               type: string
                             containerRuntimes:
+                              maxItems: 64
                               description: The further runtimes under it.
                               items:
                                 properties:
                                   type:
+                                    maxLength: 253
                                     description: The runtime, such as gvisor.
                                     minLength: 1
                                     type: string
@@ -5427,6 +5485,7 @@ spec:
                 description: The cloud and the workers.
                 x-kubernetes-preserve-unknown-fields: true
               purpose:
+                maxLength: 253
                 type: string
                 description: A Shoot for `testing` can go to a Seed in any region.
               kubernetes:
@@ -5455,20 +5514,25 @@ spec:
                 description: Its Kubernetes.
                 x-kubernetes-preserve-unknown-fields: true
               seedName:
+                maxLength: 253
                 type: string
                 description: Its Seed. Moorage fills it in if it is empty; a value of your own pins the Shoot.
               seedSelector:
                 properties:
                   matchLabels:
+                    maxProperties: 64
                     additionalProperties:
+                      maxLength: 317
                       type: string
                     description: Labels that must all be present, with these values.
                     type: object
                   matchExpressions:
+                    maxItems: 64
                     description: Tests that must all pass.
                     items:
                       properties:
                         key:
+                          maxLength: 317
                           description: The label to test.
                           minLength: 1
                           type: string
@@ -5481,8 +5545,10 @@ spec:
                           - DoesNotExist
                           type: string
                         values:
+                          maxItems: 1000
                           description: The values for In and NotIn.
                           items:
+                            maxLength: 317
                             type: string
                           type: array
                           x-kubernetes-list-type: atomic
@@ -5498,8 +5564,10 @@ spec:
                     type: array
                     x-kubernetes-list-type: atomic
                   providerTypes:
+                    maxItems: 64
                     description: The Seed provider types to allow. `*` allows all.
                     items:
+                      maxLength: 253
                       type: string
                     type: array
                     x-kubernetes-list-type: atomic
@@ -5507,14 +5575,17 @@ spec:
                 description: The Seeds that it can use, among those that the profile allows.
                 x-kubernetes-preserve-unknown-fields: true
               tolerations:
+                maxItems: 64
                 description: The Seed taints that it accepts.
                 items:
                   properties:
                     key:
+                      maxLength: 317
                       description: What the taint is about.
                       minLength: 1
                       type: string
                     value:
+                      maxLength: 253
                       type: string
                       description: If a taint has a value, a toleration must have the same.
                   required:
@@ -6761,6 +6832,7 @@ spec:
           spec:
             properties:
               pool:
+                maxLength: 253
                 description: The name of a PodPool in this namespace.
                 minLength: 1
                 type: string
@@ -6912,6 +6984,7 @@ spec:
           spec:
             properties:
               statefulSet:
+                maxLength: 253
                 description: The StatefulSet, in this namespace, whose pods are used.
                 minLength: 1
                 type: string
@@ -6970,15 +7043,18 @@ spec:
                 description: Scales the StatefulSet to what is wanted, if it is labelled moorage.dev/pool=<this
                   pool>.
               adopt:
+                maxItems: 16
                 description: Other kinds whose objects are placed too, if they are labelled moorage.dev/pool=<this
                   pool>.
                 items:
                   properties:
                     crd:
+                      maxLength: 253
                       description: The name of a CustomResourceDefinition, such as kafkasources.sources.knative.dev.
                       minLength: 1
                       type: string
                     replicasPath:
+                      maxLength: 253
                       pattern: ^\.spec(\.[\w-]+)+$
                       type: string
                       description: The field that asks for virtual replicas. Absent means that of the kind's scale
@@ -6986,7 +7062,6 @@ spec:
                   required:
                   - crd
                   type: object
-                maxItems: 16
                 type: array
                 x-kubernetes-list-map-keys:
                 - crd

@@ -14,7 +14,7 @@ import urllib3
 import yaml
 
 from moorage.install.bundle import installation
-from moorage.sandbox.api import Object
+from moorage.sandbox.api import ApiError, Object
 from moorage.sandbox.operator_process import OperatorProcess
 from tests.support import fleet, placements, promises
 from tests.support.client import Client, condition, manifest
@@ -108,6 +108,32 @@ def _send_wave(api: Client, wave: int) -> None:
         )
 
 
+def _store_oversized(api: Client) -> list[Object]:
+    """What the released schemas took, and today's refuse."""
+    terms = [{"key": f"k{n}", "operator": "DoesNotExist"} for n in range(100)]
+    fleet.open_cluster(api, "roomy")
+    held = {"finalizers": ["example.com/provisioner"]}
+    space = {"targetCluster": "roomy", "targetClusterRoles": [f"r{n}" for n in range(100)]}
+    shoot = fleet.shoot("large", "none", region="r" * 300, seedSelector={"matchExpressions": terms})
+    return api.create_all(
+        [manifest("Space", "large", space, **held), manifest("Shoot", "large", shoot["spec"], **held)]
+    )
+
+
+def _edit_and_delete_oversized(api: Client, stored: list[Object]) -> None:
+    api.patch("Space", "large", {"spec": {"tierName": "gold"}})
+    api.patch("Shoot", "large", {"spec": {"purpose": "testing"}})
+    api.wait_for("Space", "large", "Scheduled", reason="Placed")
+    api.wait_for("Shoot", "large", "Scheduled", message="spec.region: has 300 characters, and may have at most 253")
+    assert api.get("SpaceProvisionerConfig", "roomy")["status"]["consumedCapacity"]["spaceCount"] == 1
+    for body in stored:
+        with pytest.raises(ApiError, match="at most 64 items"):
+            api.create(manifest(body["kind"], "copy", body["spec"]))
+        api.delete(body["kind"], "large")
+        api.patch(body["kind"], "large", {"metadata": {"finalizers": None}})
+        assert not api.find(body["kind"], "large")
+
+
 def _verdicts(api: Client, kind: str) -> Counter[str | None]:
     return Counter(condition(it, "Scheduled").get("reason") for it in api.list(kind))
 
@@ -126,11 +152,12 @@ def _unlisted(operator: OperatorProcess) -> str:
 @pytest.mark.parametrize("order", ["crds rights image", "crds image rights", "image crds rights"])
 def test_rolling_update(plane: QuickPlane, released: Path, order: str):
     """The first order is that of `make deploy`. In the others the new operator meets the old rights."""
-    api = Cluster.of(plane).client()
-    api.namespace = api.create_namespace()
+    api, elsewhere = Cluster.of(plane).client(), Cluster.of(plane).client()
+    api.namespace, elsewhere.namespace = api.create_namespace(), api.create_namespace()
     old, new = OperatorProcess(plane, name="old", variables=_importing(released)), None
     old.wait_until_ready()
     _open_targets(api)
+    oversized = _store_oversized(elsewhere)
     records = {kind: Recorder(api, kind) for kind in (*LOAD_OF, "PlacementExport")}
     _send_wave(api, 0)
     _wait_until_answered(api)
@@ -168,6 +195,7 @@ def test_rolling_update(plane: QuickPlane, released: Path, order: str):
     eventually(lambda: _verdicts(api, "ResourceRequest") == {"Placed": 4})
     eventually(lambda: len(api.get("PlacementExport", "all")["status"]["decisions"]) == PLACES)
     _check_history(records, limits)
+    _edit_and_delete_oversized(elsewhere, oversized)
 
     # The family that is new starts in the same process.
     api = Cluster.of(plane).client()

@@ -5,6 +5,7 @@ from functools import cache
 from typing import Any
 
 from moorage.kube.descriptions import DescribedSchema
+from moorage.kube.limits import enforcing
 from moorage.kube.objects import Column, Kind, adapter
 from moorage.kube.plain import Json, present
 from moorage.kube.schema import PRESERVE, VALIDATIONS
@@ -26,7 +27,7 @@ def definition(kind: Kind[Any], family: str, root: Json | None = None) -> Json:
     versions = [
         {"name": version, "served": True, "storage": version == kind.version}
         | present(additionalPrinterColumns=columns, subresources=subresources)
-        | {"schema": {"openAPIV3Schema": root or schema(kind)}}
+        | {"schema": {"openAPIV3Schema": with_limits(kind, root or schema(kind))}}
         for version in (*custom.older_versions, kind.version)
     ]
     names = present(
@@ -50,9 +51,14 @@ def definition(kind: Kind[Any], family: str, root: Json | None = None) -> Json:
     }
 
 
+def with_limits(kind: Kind[Any], root: Json) -> Json:
+    limits = kind.custom and kind.custom.spec_limits
+    return enforcing(root, {"spec": limits}) if limits else root
+
+
 @cache
 def schema(kind: Kind[Any]) -> Json:
-    """The structural schema of a kind that Moorage ships."""
+    """The structural schema of a kind that Moorage ships, which every stored object passes."""
     assert kind.custom is not None, f"{kind.name} is not one of Moorage's kinds"
     generated = adapter(kind.model).json_schema(schema_generator=DescribedSchema)
     root = _structural(generated, generated.pop("$defs"), kind.custom.keeps_unknown_fields)

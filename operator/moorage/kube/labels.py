@@ -6,7 +6,7 @@ from dataclasses import field
 from typing import Annotated
 
 from moorage.kube.faults import Fault
-from moorage.kube.limits import LONGEST_LABEL_KEY, too_long, too_many
+from moorage.kube.limits import LONGEST_LABEL_KEY, Limit, too_long, too_many
 from moorage.kube.plain import Json, present
 from moorage.kube.schema import Rule, Schema, Text, model, one_of
 
@@ -17,6 +17,11 @@ _VALUE = re.compile(f"({_NAME})?")
 
 MOST_TERMS = 64
 _MOST_VALUES = 1000
+SELECTOR_LIMITS: dict[str, Limit] = {
+    "match_labels": (MOST_TERMS, LONGEST_LABEL_KEY),
+    "match_expressions": (MOST_TERMS, {"key": LONGEST_LABEL_KEY, "values": (_MOST_VALUES, LONGEST_LABEL_KEY)}),
+}
+"""As much of `LabelSelector.oversized` as a schema can say."""
 
 LabelValue = Annotated[str, Schema(pattern=f"^{_NAME}$", maxLength=63)]
 

@@ -1,18 +1,67 @@
 """Limits on what tenants write. They lie well above real use, and bound the work that one object can cause.
 
-Passing one makes the object Invalid rather than refused, so that one which is already stored can still be edited.
-A fault never quotes the value.
+The schema refuses what it can, since a huge object stalls the API server's watch of its kind for every tenant. An
+object that is stored all the same is Invalid. A fault never quotes the value.
 """
 
 from collections.abc import Iterator, Sized
-from typing import Any
+from typing import Any, TypeAlias
 
 from pydantic import ValidatorFunctionWrapHandler, WrapValidator
+from pydantic.alias_generators import to_camel
 
 from moorage.kube.faults import Fault
+from moorage.kube.plain import Json, Steps, field_path
 
 LONGEST_NAME = 253
 LONGEST_LABEL_KEY = 317
+
+Limit: TypeAlias = int | tuple[int, "Limit"] | dict[str, "Limit"]
+"""The length of a text, the length of a list or map with the limit of each item, or the limits of a record's fields."""
+
+
+def enforcing(schema: Json, limit: Limit) -> Json:
+    """The schema with the limit in it. A field that takes any shape is left as it is."""
+    match schema.get("type"), limit:
+        case "string", int() if "enum" not in schema:
+            return {"maxLength": limit} | schema
+        case "array", (most, inner):
+            return {"maxItems": most} | schema | {"items": enforcing(schema["items"], inner)}
+        case "object", (most, inner):
+            values = enforcing(schema["additionalProperties"], inner)
+            return {"maxProperties": most} | schema | {"additionalProperties": values}
+        case "object", dict():
+            fields = schema["properties"]
+            limited = {to_camel(name): enforcing(fields[to_camel(name)], inner) for name, inner in limit.items()}
+            return schema | {"properties": fields | limited}
+    return schema
+
+
+def first_excess(value: Any, limit: Limit) -> Fault | None:
+    """The first limit that a model passes. This costs no more for a huge one than for one at its limits."""
+    if found := _excess(value, limit):
+        steps, passing, most = found
+        path = field_path(to_camel(step) if isinstance(step, str) else step for step in steps)
+        return next(too_long(path, passing, most) if isinstance(passing, str) else too_many(path, passing, most))
+    return None
+
+
+def _excess(value: Any, limit: Limit) -> tuple[Steps, Any, int] | None:
+    if isinstance(limit, int):
+        return ((), value, limit) if isinstance(value, str) and len(value) > limit else None
+    if isinstance(limit, tuple):
+        if len(value) > limit[0]:
+            return (), value, limit[0]
+        for index, item in enumerate(value):
+            if found := _excess(item, limit[1]):
+                return (index, *found[0]), found[1], found[2]
+        return None
+    is_map = isinstance(value, dict)
+    for name, inner in limit.items():
+        member = value.get(name) if is_map else getattr(value, name)
+        if member and (found := _excess(member, inner)):
+            return (name, *found[0]), found[1], found[2]
+    return None
 
 
 def read_up_to(most: int) -> WrapValidator:

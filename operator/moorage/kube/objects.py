@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Generic, Literal, NamedTuple, TypeVar
 from pydantic import ConfigDict, TypeAdapter
 from pydantic.alias_generators import to_camel
 
+from moorage.kube.limits import Limit
 from moorage.kube.plain import Json
 from moorage.kube.schema import Common, Rule, model
 
@@ -101,6 +102,8 @@ class Custom:
     keeps_unknown_fields: bool = False
     wide_columns: tuple[Column, ...] = ()
     """Those that `kubectl get -o wide` adds."""
+    spec_limits: Limit | None = None
+    """For new values only: the API server excuses a stored one that an update leaves alone, and so must the rules."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)

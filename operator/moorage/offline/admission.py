@@ -6,6 +6,7 @@ from typing import Any
 
 from moorage import catalog
 from moorage.catalog import FAMILIES
+from moorage.kube.crd import with_limits
 from moorage.kube.labels import is_label_key
 from moorage.kube.objects import Kind
 from moorage.kube.plain import Json, Steps, dig, field_path
@@ -26,13 +27,17 @@ def _schema(kind: Kind[Any] | None) -> Json:
 
 
 @cache
-def _compiled(kind: Kind[Any] | None) -> tuple[Callable[[Json], Json], Check]:
-    return defaulter(_schema(kind)), checker(_schema(kind))
+def _compiled(kind: Kind[Any] | None, is_saved: bool) -> tuple[Callable[[Json], Json], Check]:
+    root = _schema(kind)
+    return defaulter(root), checker(root if is_saved or kind is None else with_limits(kind, root))
 
 
-def admit(kind: Kind[Any] | None, body: Json) -> tuple[Json, list[SchemaFault]]:
-    """The body with its defaults, and its faults, those of its status included."""
-    with_defaults, check = _compiled(kind)
+def admit(kind: Kind[Any] | None, body: Json, *, is_saved: bool = False) -> tuple[Json, list[SchemaFault]]:
+    """The body with its defaults, and its faults, those of its status included.
+
+    An object that was saved from a cluster may be past a limit that the schema sets for new values.
+    """
+    with_defaults, check = _compiled(kind, is_saved)
     stored = with_defaults(body)
     meta = stored.get("metadata")
     faults: list[SchemaFault] = []

@@ -88,7 +88,8 @@ class Applier:
                 self._objects[key] = defaulters[kind, version](self._objects[key])
 
     def _apply(self, manifest: Manifest, kind: Kind[Any]) -> Key | None:
-        body, faults = admission.admit(manifest.kind, self._given(manifest.body))
+        given = self._given(manifest.body)
+        body, faults = admission.admit(manifest.kind, given, is_saved=dig(given, "metadata", "uid") is not None)
         if faults and any(fault.steps[0] == "metadata" for fault in faults):
             self._refusals += admission.located(manifest, faults)
             return None

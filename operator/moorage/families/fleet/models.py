@@ -16,8 +16,8 @@ from moorage.kube.conditions import (
     Observed,
     column,
 )
-from moorage.kube.labels import LabelSelector
-from moorage.kube.limits import LONGEST_NAME
+from moorage.kube.labels import SELECTOR_LIMITS, LabelSelector
+from moorage.kube.limits import LONGEST_LABEL_KEY, LONGEST_NAME
 from moorage.kube.objects import AGE, Column, Custom, Kind, Resource
 from moorage.kube.plain import Json, dig
 from moorage.kube.quantities import Quantity
@@ -43,6 +43,7 @@ SLOTS = "placements"
 HEALTHY, SATISFIED, FAILOVER = "Healthy", "Satisfied", "Failover"
 ARRIVED = "moorage.dev/arrived"
 MOST_RESOURCES, MOST_COPIES = 16, 100
+_MOST_PREFERENCES = 8
 
 Name = Annotated[Text, Schema(maxLength=LONGEST_NAME)]
 Quantities = dict[Common, Annotated[Quantity, SHARED]]
@@ -184,7 +185,7 @@ class PlacementSpec:
     """On how many clusters it runs."""
     cluster_selector: LabelSelector | None = None
     """Uses only the FleetClusters with these labels."""
-    prefer: Annotated[list[LabelSelector], Schema(maxItems=8)] = field(default_factory=list)
+    prefer: Annotated[list[LabelSelector], Schema(maxItems=_MOST_PREFERENCES)] = field(default_factory=list)
     """Clusters to use first, the most wanted first."""
     tolerations: Tolerations = field(default_factory=list)
     """The taints that do not keep it off a cluster."""
@@ -286,6 +287,11 @@ PLACEMENTS = Kind(
         short_names=("place",),
         columns=(Column("Clusters", ".status.clusters"), column(SCHEDULED), WHY_COLUMN, AGE),
         scale={"specReplicasPath": ".spec.copies", "statusReplicasPath": ".status.copies"},
+        spec_limits={
+            "cluster_selector": SELECTOR_LIMITS,
+            "prefer": (_MOST_PREFERENCES, SELECTOR_LIMITS),
+            "spread": {"topology_key": LONGEST_LABEL_KEY},
+        },
     ),
 )
 PROFILES = Kind("multicluster.x-k8s.io/v1alpha1", "ClusterProfile", "clusterprofiles", Profile, trim=_trim_profile)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pydantic import ValidationError
 
 from moorage.families.family import EDIT, Family, Right, status_of
-from moorage.families.profiles import limits, merging, seeds
+from moorage.families.profiles import merging, seeds
 from moorage.families.profiles.catalogue import catalogue_of
 from moorage.families.profiles.hooks import OFFLINE
 from moorage.families.profiles.ignored import not_honoured
@@ -29,7 +29,7 @@ def _faults(resource: Resource) -> list[Fault]:
             return catalogue_of(resource).faults
         case NamespacedProfile():
             return list(merging.own_faults(resource.spec))
-        case Shoot() if fault := limits.oversized(resource):
+        case Shoot() if fault := resource.oversized():
             return [fault]
         case Shoot() if not resource.spec.seed_name:
             return seeds.unreadable_restrictions(resource)

@@ -10,7 +10,7 @@ from moorage.families.agenda import Tier
 from moorage.families.answers import Later, Load, Note, Whereabouts
 from moorage.families.pacing import Report
 from moorage.families.placing import PLACED_ON, PlacingReconciler
-from moorage.families.profiles import limits, maintenance, merging, networks, plan_notes, seeds, updates
+from moorage.families.profiles import maintenance, merging, networks, plan_notes, seeds, updates
 from moorage.families.profiles.lenient import as_written
 from moorage.families.profiles.namespaced_model import NAMESPACED_PROFILES, NamespacedProfile
 from moorage.families.profiles.profile_model import PROFILES, Profile
@@ -133,7 +133,7 @@ class ProfilesReconciler(PlacingReconciler):
         key = key_of(old, new)
         if not (old and new and _limited_fields(old) == _limited_fields(new)):
             self._oversized.pop(key, None)
-            if new and (fault := limits.oversized(new)):
+            if new and (fault := new.oversized()):
                 self._oversized[key] = fault
         before, after = old and profile_key(old), new and profile_key(new)
         if before != after:

@@ -19,15 +19,16 @@ from moorage.families.profiles.fields import (
     Taint,
 )
 from moorage.families.profiles.lenient import Lenient
+from moorage.families.profiles.limits import BESIDES_LABEL_TERMS, IN_THE_SCHEMA, MOST_ITEMS
 from moorage.families.profiles.window import SENSIBLE_LENGTH, TimeWindow
 from moorage.kube.conditions import SCHEDULED, WHY_COLUMN, Conditions, Observed, column
+from moorage.kube.faults import Fault
 from moorage.kube.labels import MOST_TERMS, Requirements
-from moorage.kube.limits import read_up_to
+from moorage.kube.limits import first_excess, read_up_to
 from moorage.kube.objects import AGE, Column, Custom, Kind, Resource
 from moorage.kube.plain import dig
 from moorage.kube.schema import ROUND_TRIP, Rule, Schema, Text, keyed_by, model
 
-MOST_ITEMS = 64
 _KUBERNETES_VERSION = r"^[0-9]+\.[0-9]+(\.[0-9]+)?$"
 
 
@@ -347,6 +348,14 @@ class Shoot(Resource):
         plane = self.spec.control_plane
         return bool(plane) and dig(plane, "highAvailability", "failureTolerance", "type") == "zone"
 
+    def oversized(self) -> Fault | None:
+        """The first limit that it passes."""
+        selector = self.spec.seed_selector
+        fault = first_excess(self, BESIDES_LABEL_TERMS)
+        if fault is None and (selector.match_labels or selector.match_expressions):
+            return next(selector.oversized("spec.seedSelector"), None)
+        return fault
+
 
 SHOOTS = Kind(
     API,
@@ -364,5 +373,6 @@ SHOOTS = Kind(
             AGE,
         ),
         wide_columns=(WHY_COLUMN,),
+        spec_limits=IN_THE_SCHEMA,
     ),
 )

@@ -17,12 +17,17 @@ from moorage.kube.conditions import (
     Observed,
     column,
 )
-from moorage.kube.limits import read_up_to
+from moorage.kube.limits import LONGEST_LABEL_KEY, LONGEST_NAME, Limit, read_up_to
 from moorage.kube.objects import AGE, Column, Custom, Kind, Resource
 from moorage.kube.plain import dig
 from moorage.kube.schema import AS_SET, Count, Percent, Rule, Text, model
 
 MOST_ROLES = 64
+SPACE_LIMITS: Limit = {
+    "target_cluster": LONGEST_NAME,
+    "parent_space": LONGEST_NAME,
+    "target_cluster_roles": (MOST_ROLES, LONGEST_LABEL_KEY),
+}
 API = "toolchain.dev.openshift.com/v1alpha1"
 
 
@@ -183,6 +188,7 @@ SPACES = Kind(
             column(SCHEDULED),
         ),
         wide_columns=(WHY_COLUMN,),
+        spec_limits=SPACE_LIMITS,
         rules=(
             Rule(
                 "!has(self.spec) || !has(self.spec.parentSpace) || self.spec.parentSpace != self.metadata.name",

@@ -40,6 +40,8 @@ class SpacesReconciler(PlacingReconciler):
         self._followers: Index[Key, Key] = Index()
         self._strays: Index[str, Key] = Index()
         """Spaces that name no existing cluster, by namespace. Their message lists those that exist."""
+        self._faults: dict[Key, list[Fault]] = {}
+        """Of the Spaces that have any."""
         self._outlines: dict[Key, object] = {}
         self._probes: dict[Key, Probe | None] = {}
         # A cluster's health decides where Spaces go, so it does not wait behind them.
@@ -89,6 +91,10 @@ class SpacesReconciler(PlacingReconciler):
 
     def _space_changed(self, old: Space | None, new: Space | None) -> None:
         key = key_of(old, new)
+        if new and (faults := rules.faults(new)):
+            self._faults[key] = faults
+        else:
+            self._faults.pop(key, None)
         self._followers.move(key, old and _parent_key(old), new and _parent_key(new))
         self.recount(key)
         self.revisit(key)
@@ -106,14 +112,14 @@ class SpacesReconciler(PlacingReconciler):
         return target.namespace
 
     def waits(self, demand: Space) -> bool:
-        return not demand.spec.target_cluster and not demand.deleting and not rules.faults(demand)
+        return not demand.spec.target_cluster and not demand.deleting and demand.key not in self._faults
 
     def ask(self, demand: Space) -> str:
         return demand.key.namespace
 
     def claim(self, demand: Space) -> Claim:
         namespace, roles = demand.key.namespace, demand.spec.target_cluster_roles
-        if faults := rules.faults(demand):
+        if faults := self._faults.get(demand.key):
             return Claim(namespace, namespace, blocker=Cause(0, "invalid", describe(faults)))
         if not (name := demand.follows):
             needs = tuple(map(rules.needs_role, dict.fromkeys(roles))) if roles else rules.NEEDS_TENANT_ROLE
@@ -149,7 +155,7 @@ class SpacesReconciler(PlacingReconciler):
         return holder.status.get("targetCluster")
 
     def obstacle(self, holder: Space) -> str:
-        return f"invalid: {describe(faults)}" if (faults := rules.faults(holder)) else ""
+        return f"invalid: {describe(faults)}" if (faults := self._faults.get(holder.key)) else ""
 
     def leader(self, holder: Space) -> Space | None:
         return self.store.at(SPACES, _parent_key(holder))
@@ -204,7 +210,7 @@ class SpacesReconciler(PlacingReconciler):
             return conditions.placed(f"placed on {name}")
         if space is None or (space.deleting and not name):
             return None
-        if faults := rules.faults(space):
+        if faults := self._faults.get(demand):
             return conditions.invalid(SCHEDULED, faults)
         if not name:
             return self.why_waiting(demand)

@@ -5,15 +5,16 @@ from collections.abc import Iterator, Sequence
 from moorage.engine.claims import Constraint
 from moorage.engine.rules import FULL_STAGE, Way
 from moorage.engine.verdict import Cause, Effort
-from moorage.families.spaces.models import CLUSTERS, MOST_ROLES, Cluster, Config, Space
+from moorage.families.spaces.models import CLUSTERS, SPACE_LIMITS, Cluster, Config, Space
 from moorage.families.spaces.probe import MEMORY_MEASURED
 from moorage.kube import conditions
 from moorage.kube.conditions import READY, SCHEDULABLE, Condition
 from moorage.kube.faults import Fault
-from moorage.kube.limits import LONGEST_LABEL_KEY, LONGEST_NAME, too_long, too_many
+from moorage.kube.limits import Limit, first_excess
 from moorage.kube.objects import Key, Resource
 
 TENANT_ROLE = "cluster-role.toolchain.dev.openshift.com/tenant"
+_LIMITS: Limit = {"spec": SPACE_LIMITS}
 
 # The labels of a way: each role that its config offers, and these two, which no role can be mistaken for.
 _CLUSTER, _CONFIG = ("cluster",), ("config",)
@@ -54,16 +55,9 @@ def cluster_key(config: Config) -> Key:
 
 
 def faults(resource: Resource) -> list[Fault]:
-    """The limits that a Space passes."""
-    if not isinstance(resource, Space):
-        return []
-    spec, path = resource.spec, "spec.targetClusterRoles"
-    if not spec.target_cluster_roles and len(spec.target_cluster or "") + len(spec.parent_space or "") <= LONGEST_NAME:
-        return []  # as for nearly every Space, and this is asked several times of each
-    found = [*too_long("spec.targetCluster", spec.target_cluster), *too_long("spec.parentSpace", spec.parent_space)]
-    if len(roles := spec.target_cluster_roles) > MOST_ROLES:
-        return [*found, *too_many(path, roles, MOST_ROLES)]
-    return [*found, *(it for at, role in enumerate(roles) for it in too_long(f"{path}[{at}]", role, LONGEST_LABEL_KEY))]
+    """The first limit that a Space passes."""
+    fault = first_excess(resource, _LIMITS) if isinstance(resource, Space) else None
+    return [fault] if fault else []
 
 
 def needs_role(role: str) -> Constraint:

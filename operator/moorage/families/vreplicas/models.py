@@ -7,10 +7,12 @@ from typing_extensions import TypedDict
 
 from moorage.families.family import OWN_API
 from moorage.kube.conditions import READY_COLUMN, REASON_COLUMN, WHY_COLUMN, Conditions, Observed
+from moorage.kube.limits import LONGEST_NAME
 from moorage.kube.objects import AGE, Column, Custom, Kind, Resource
 from moorage.kube.schema import Count, Int32, Rule, Schema, Text, keyed_by, model, one_of
 
 POOL_LABEL = "moorage.dev/pool"
+_MOST_ADOPTED = 16
 
 
 @model
@@ -90,7 +92,7 @@ class PoolSpec:
     """Whether to even each workload out over the zones first."""
     autoscaling: Annotated[Autoscaling, _BOUNDS_IN_ORDER] | None = None
     """Scales the StatefulSet to what is wanted, if it is labelled moorage.dev/pool=<this pool>."""
-    adopt: Annotated[list[AdoptedKind], keyed_by("crd"), Schema(maxItems=16)] = field(default_factory=list)
+    adopt: Annotated[list[AdoptedKind], keyed_by("crd"), Schema(maxItems=_MOST_ADOPTED)] = field(default_factory=list)
     """Other kinds whose objects are placed too, if they are labelled moorage.dev/pool=<this pool>."""
 
 
@@ -171,6 +173,7 @@ PLACEABLES = Kind(
     Placeable,
     custom=Custom(
         short_names=("plc",),
+        spec_limits={"pool": LONGEST_NAME},
         scale={
             "specReplicasPath": ".spec.vreplicas",
             "statusReplicasPath": ".status.vreplicas",
@@ -194,6 +197,10 @@ POOLS = Kind(
     Pool,
     custom=Custom(
         short_names=("pp",),
+        spec_limits={
+            "stateful_set": LONGEST_NAME,
+            "adopt": (_MOST_ADOPTED, {"crd": LONGEST_NAME, "replicas_path": LONGEST_NAME}),
+        },
         columns=(
             Column("StatefulSet", ".spec.statefulSet"),
             Column("Pods", ".status.readyPods", "integer"),
