@@ -58,6 +58,11 @@ class Ledger(Generic[Holder, Target]):
     def stored_load(self, target: Target) -> int:
         return self._stored_loads.get(target, 0)
 
+    @property
+    def occupied(self) -> Collection[Target]:
+        """The targets that have stored room taken."""
+        return self._holders.keys()
+
     def holders(self, target: Target) -> Collection[Holder]:
         """Those with stored room on the target."""
         if isinstance(target, Account):
@@ -122,7 +127,7 @@ class Ledger(Generic[Holder, Target]):
                 _add(self._loads, target, amount)
 
     def _reweigh(self, old: Mapping[Target, int], new: Mapping[Target, int], other: Mapping[Target, int]) -> None:
-        for target in {**old, **new}:
+        for target in {**old, **new} if old else new:
             floor = other.get(target, 0)
             if change := max(new.get(target, 0), floor) - max(old.get(target, 0), floor):
                 load = _add(self._loads, target, change)

@@ -4,7 +4,7 @@ The order is cut into blocks that know their own bits, so a question steps over 
 """
 
 from bisect import bisect_left, insort
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 _BLOCK = 16
@@ -12,11 +12,13 @@ _BLOCK = 16
 Entry = tuple[Any, int]
 
 
-def members(bits: int) -> Iterator[int]:
+def members(bits: int) -> list[int]:
+    """In rising order."""
+    found = []
     while bits:
-        lowest = bits & -bits
-        yield lowest.bit_length() - 1
-        bits ^= lowest
+        found.append(highest := bits.bit_length() - 1)
+        bits ^= 1 << highest
+    return found[::-1]
 
 
 def _bits_of(entries: list[Entry]) -> int:
@@ -31,9 +33,9 @@ class Ranking:
         self._cut()
 
     def first(self, among: int) -> int | None:
-        for bits, block in zip(self._bits, self._blocks, strict=True):
+        for at, bits in enumerate(self._bits):
             if found := bits & among:
-                for _, item in block:
+                for _, item in self._blocks[at]:
                     if found >> item & 1:
                         return item
         return None

@@ -3,7 +3,7 @@
 Ways are numbered in the survey's order, and a set of them is an integer with a bit for each.
 """
 
-from collections.abc import Hashable, Iterable, Iterator, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from typing import Any, Generic, NamedTuple
 
 from moorage.engine import fit
@@ -75,9 +75,10 @@ class Shortlist(Generic[Target]):
         """Takes in the present loads of these targets."""
         for target in changed:
             bits = self.positions.get(target, 0)
-            indexes = list(members(bits))
+            indexes = members(bits)
             draining, full = self._without_slots(1, indexes)
-            self._draining, self._full = self._draining & ~bits | draining, self._full & ~bits | full
+            if draining or full or bits & (self._draining | self._full):
+                self._draining, self._full = self._draining & ~bits | draining, self._full & ~bits | full
             for index in indexes:
                 for resource, free in self._free.items():
                     free.put(index, self._room(index, resource))
@@ -94,37 +95,45 @@ class Shortlist(Generic[Target]):
 
     def choose(self, claim: Claim) -> tuple[Target, ...] | Misfit:
         # 1. Filter: the ways that suit the claim, and of those the ones with room for it.
-        unsuited = [(it.cause, self._all ^ self._admitted(it)) for it in claim.constraints]
-        roomless = list(self._roomless(claim))
-        used = sum(self.positions.get(target, 0) for target in set(claim.holds)) if claim.holds else 0
-        suitable = self._open & ~used & ~_union(unsuited)
-        fitting = roomy = suitable & ~_union(roomless)
+        suitable = self._open & self._passing(claim.constraints)
+        roomless = self._roomless(claim)
+        used = 0
+        for target in claim.holds:
+            used |= self.positions.get(target, 0)
+        fitting = suitable & ~(used | _union(roomless))
 
         # 2. Choose one copy after another, each the best outside the domains that are full.
-        domains: dict[Hashable, int] = fit.count_domains(claim, self.by_target) if claim.spread else {}
-        by_domain = self._labelled.get(claim.spread.key, {}) if claim.spread else {}
-        chosen: list[Target] = []
+        spread = claim.spread
+        domains: dict[Hashable, int] = fit.count_domains(claim, self.by_target) if spread else {}
         preferred = list(map(self._passing, claim.prefer)) if fitting else []
-        most = claim.spread.most if claim.spread else 0
+        chosen: list[Target] = []
+        copies_in: list[tuple[int, int]] = []
+        crowded = 0
         while len(chosen) < claim.copies:
-            copies_in = [(count, by_domain[domain]) for domain, count in domains.items()] if domains else []
-            crowded = sum(bits for count, bits in copies_in if count >= most) if copies_in else 0
-            index = self._best(claim, fitting & ~used & ~crowded, preferred, copies_in)
+            if spread and domains:
+                by_domain = self._labelled.get(spread.key, {})
+                copies_in = [(count, by_domain[domain]) for domain, count in domains.items()]
+                crowded = sum(bits for count, bits in copies_in if count >= spread.most)
+            index = self._best(claim, fitting & ~(used | crowded), preferred, copies_in)
             if index is None:
-                # 3. Say why not.
-                objected = self._objected(claim)
-                others = (*self._closed_by.values(), *unsuited, *objected, *roomless, (fit.SAME_DOMAIN, crowded))
-                counted = self._count([(fit.IN_USE, used), *others])
-                return Misfit(len(chosen), counted, suitable & ~roomy & ~_union(objected))
+                return self._misfit(claim, len(chosen), roomless, used, crowded)
             way = self.ways[index]
             if claim.objections and claim.objections.against(way.target):
                 fitting &= ~self.positions[way.target]
                 continue
             chosen.append(way.target)
             used |= self.positions[way.target]
-            if claim.spread and (domain := way.labels.get(claim.spread.key)) is not None:
+            if spread and (domain := way.labels.get(spread.key)) is not None:
                 domains[domain] = domains.get(domain, 0) + 1
         return tuple(chosen)
+
+    def _misfit(self, claim: Claim, copies: int, roomless: list[tuple[Cause, int]], used: int, crowded: int) -> Misfit:
+        unsuited = [(it.cause, self._all ^ self._admitted(it)) for it in claim.constraints]
+        objected = self._objected(claim)
+        others = (*self._closed_by.values(), *unsuited, *objected, *roomless, (fit.SAME_DOMAIN, crowded))
+        held = sum(self.positions.get(target, 0) for target in set(claim.holds))
+        lacking_only_room = self._open & _union(roomless) & ~(held | _union(unsuited) | _union(objected))
+        return Misfit(copies, self._count([(fit.IN_USE, used), *others]), lacking_only_room)
 
     def _best(self, claim: Claim, among: int, preferred: list[int], copies_in: list[tuple[int, int]]) -> int | None:
         """`preferred` has the ways of each preference, and `copies_in` the count and the ways of each domain in use."""
@@ -152,7 +161,8 @@ class Shortlist(Generic[Target]):
         return self._orders[all_limited].first(among)
 
     def _ranked(self, all_limited: bool) -> int:
-        return self._open & ~self._draining & ~self._full & (self._limited if all_limited else self._all)
+        ranked = self._open & ~(self._draining | self._full)
+        return ranked & self._limited if all_limited else ranked
 
     def _rank(self, index: int, all_limited: bool) -> Any:
         way = self.ways[index]
@@ -171,26 +181,26 @@ class Shortlist(Generic[Target]):
             found = 0
         elif isinstance(values, frozenset):
             found = sum(by_value[value] for value in by_value.keys() & values)
-        elif (key, values) in self._remembered:
-            found = self._remembered[key, values]
-        else:
+        elif (found := self._remembered.get((key, values), -1)) < 0:
             if len(self._remembered) >= _MOST_REMEMBERED:
                 self._remembered.clear()
             found = sum(bits for value, bits in by_value.items() if values is None or value in values)
             self._remembered[key, values] = found
         return self._all ^ found if negated else found
 
-    def _roomless(self, claim: Claim) -> Iterator[tuple[Cause, int]]:
+    def _roomless(self, claim: Claim) -> list[tuple[Cause, int]]:
         is_single = claim.slots == 1
         draining, full = (
             (self._draining, self._full) if is_single else self._without_slots(claim.slots, range(len(self.ways)))
         )
-        yield fit.DRAINING, draining
+        found = [(fit.DRAINING, draining)]
         for resource, amount in claim.size:
             if resource in self.resources and resource not in self._free:
                 self._free[resource] = Ranking({index: self._room(index, resource) for index in range(len(self.ways))})
-            yield fit.short_of(resource), self._free[resource].below(amount) if resource in self._free else self._all
-        yield fit.FULL, full
+            short = self._free[resource].below(amount) if resource in self._free else self._all
+            found.append((fit.short_of(resource), short))
+        found.append((fit.FULL, full))
+        return found
 
     def _room(self, index: int, resource: str) -> int:
         way = self.ways[index]

@@ -114,10 +114,11 @@ class WaitingRoom(Generic[Demand]):
 
     def join(self, demand: Demand, order: Any, claims: tuple[Claim, ...]) -> None:
         """`order` must differ between demands."""
-        if (group := self._group_of.get(demand)) and group.members[demand] == order and group.claims == claims:
-            return
-        self.leave(demand)
-        group = self._group_of[demand] = self._groups.setdefault(claims, Group(claims))
+        if group := self._group_of.get(demand):
+            if group.members[demand] == order and group.claims == claims:
+                return
+            self.leave(demand)
+        group = self._group_of[demand] = self._groups.get(claims) or self._groups.setdefault(claims, Group(claims))
         group.members[demand] = order
         heapq.heappush(group.heap, (order, demand))
         if group.order == order:
@@ -133,8 +134,9 @@ class WaitingRoom(Generic[Demand]):
             return
         if len(group.heap) > 2 * len(group.members) + 16:
             group.heap = sorted((order, member) for member, order in group.members.items())
-        while group.members.get(group.first) != group.order:
-            heapq.heappop(group.heap)
+        heap, members = group.heap, group.members
+        while members.get(heap[0][1]) != heap[0][0]:
+            heapq.heappop(heap)
         if was_first:
             self._wake(group)
 
@@ -150,7 +152,8 @@ class WaitingRoom(Generic[Demand]):
         for claim in group.claims:
             outcome = self._placer.assign(claim)
             if not isinstance(outcome, Shortfall):
-                self._wake(group)
+                if group.stuck:
+                    self._wake(group)
                 return Grant(group.first, claim, outcome)
             shortfalls.append(outcome)
         self._unshelve(group)

@@ -94,7 +94,7 @@ class AnnotatedMoves:
         return family.decide(holder, destination, {"metadata": {"annotations": annotations}})
 
     def is_in_transit(self, holder: Key) -> bool:
-        found = self._holder(holder)
+        found = self._family.store.at(self.holder_kind, holder)
         if found is None:
             return False
         return not found.metadata.annotations.keys().isdisjoint(_TRACES) or bool(self._family.left_by_hand(found))

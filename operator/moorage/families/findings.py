@@ -1,6 +1,6 @@
 """What is wrong with a fleet, as far as one reconciler's present state shows it. Nothing here changes that state."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from enum import StrEnum
 from typing import Any, NamedTuple
@@ -10,7 +10,7 @@ from moorage.families.family import Family
 from moorage.families.placing import PlacingReconciler
 from moorage.families.reconciler import Reconciler
 from moorage.kube import conditions
-from moorage.kube.conditions import READY, SCHEDULABLE
+from moorage.kube.conditions import READY, SCHEDULABLE, Condition
 from moorage.kube.objects import Key, Kind
 from moorage.kube.store import Store
 from moorage.kube.units import readable
@@ -62,7 +62,10 @@ def unserved(reconciler: Reconciler) -> Iterator[Finding]:
 
 def trouble_of(reconciler: Reconciler, demand: Key) -> Finding | None:
     """Why the demand is invalid, or lacks some of what it asks for."""
-    scheduled = reconciler.scheduled(demand)
+    return trouble_in(reconciler.scheduled(demand), reconciler, demand)
+
+
+def trouble_in(scheduled: Condition | None, reconciler: Reconciler, demand: Key) -> Finding | None:
     if scheduled and scheduled.reason == "Invalid":
         type_, message = FindingType.INVALID, scheduled.message
     elif scheduled and scheduled.reason in reconciler.waiting_reasons:
@@ -104,11 +107,10 @@ def _over_limit(loads: Iterable[Load], noun: str) -> Iterator[Finding]:
 
 
 def _unhealthy(family: PlacingReconciler) -> Iterator[Finding]:
-    held = (family.ledger.stored(holder.key) for holder in family.store.all(family.holder_kind))
-    for target, count in Counter(it for accounts in held for it in family.targets_among(accounts)).items():
+    for target in family.targets_among(family.ledger.occupied):
         if not family.is_reachable(target):
-            message = f"{_illness(family.store, target)}, and still holds {counted(count, family.demand_kind.name)}"
-            yield Finding(FindingType.UNHEALTHY, target, message)
+            held = counted(len(family.ledger.holders(target)), family.demand_kind.name)
+            yield Finding(FindingType.UNHEALTHY, target, f"{_illness(family.store, target)}, and still holds {held}")
 
 
 def _illness(store: Store, key: Key) -> str:

@@ -33,7 +33,7 @@ MOVING_FROM = "moorage.dev/moving-from"
 
 
 def one_place_on(*targets: Key | None) -> Mapping[Key, int]:
-    return {target: 1 for target in targets if target}
+    return dict.fromkeys(filter(None, targets), 1)
 
 
 def decision_fields(family: "PlacingReconciler") -> list[str]:
@@ -207,7 +207,7 @@ class PlacingReconciler(Reconciler):
         before, after = self.ledger.stored(key), self.holdings(holder) if holder else NOTHING
         if after != before:
             self.ledger.record(key, after)
-            for target in self.targets_among({**before, **after}):
+            for target in self.targets_among({**before, **after} if before else after):
                 self.target_changed(target)
         for callback in self.on_holder:
             callback(key, before)
@@ -257,8 +257,10 @@ class PlacingReconciler(Reconciler):
         return [it for it in accounts if type(it) is Key and it.kind is self.target_kind]
 
     def _room_for(self, holder: Resource, *targets: Key | None) -> Mapping[Any, int]:
+        if not any(targets):
+            return NOTHING
         places = one_place_on(*targets)
-        is_sized = places and type(self).size is not PlacingReconciler.size
+        is_sized = type(self).size is not PlacingReconciler.size
         demand = self.demand_of(holder) if is_sized else None
         return room_on(places, self.size(demand)) if demand else places
 
@@ -266,9 +268,9 @@ class PlacingReconciler(Reconciler):
 
     def entry(self, demand: Key) -> Entry | None:
         found, key = self.store.at(self.demand_kind, demand), self.decision_key(demand)
-        if found is None or self.ledger.taken(key) is not None or self.is_backing_off(key):
+        if found is None or not self.waits(found) or self.ledger.taken(key) is not None or self.is_backing_off(key):
             return None
-        return Entry(self.order(found), self.claims(found)) if self.waits(found) else None
+        return Entry(self.order(found), self.claims(found))
 
     def decision_key(self, demand: Key) -> Key:
         return demand if self.holder_kind is self.demand_kind else demand._replace(kind=self.holder_kind)

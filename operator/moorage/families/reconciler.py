@@ -87,6 +87,8 @@ class Reconciler(ABC):
         """Called when a kind becomes listed, unlisted or forbidden."""
         self.stranded_moves: Collection[Key] = ()
         """The holders whose move waits for a person, as its destination is lost."""
+        self.in_transit: Collection[Key] = ()
+        """The holders that are moving, at Moorage's word or by hand."""
         store.on_unreadable.append(self._unreadable_changed)
         store.on_access.append(self._access_changed)
 
@@ -124,7 +126,9 @@ class Reconciler(ABC):
         if write.takes is not None:
             self.ledger.release(write.key)
         if outcome.result is not Result.UNSENT:
-            self._note(write, outcome)
+            if outcome.result is not Result.STORED or self._failures or self._conflicts:
+                self._note(write, outcome)
+            self.pacer.answered(write.key)
         task.add(subject)
         self._settle(write.key)
 
@@ -217,7 +221,7 @@ class Reconciler(ABC):
         return self._failures[key].get(subresource) if key in self._failures else None
 
     def is_backing_off(self, key: Key, subresource: str = "") -> bool:
-        failure = self.failure(key, subresource)
+        failure = self._failures[key].get(subresource) if key in self._failures else None
         return failure is not None and failure.retry_at > self.now
 
     def refusal(self, key: Key, type_: str = SCHEDULED) -> Condition | None:
@@ -260,7 +264,6 @@ class Reconciler(ABC):
                     failures[write.lane] = Failure(outcome, 1, self.now + 1, is_contended=True)
         if failures:
             self._failures[write.key] = failures
-        self.pacer.answered(write.key)
 
     def _settle(self, key: Key) -> None:
         for task, subject in self._parked.pop(key):

@@ -69,7 +69,7 @@ def invalid(type_: str, faults: Iterable[Fault]) -> Condition:
 
 
 def placed(message: str) -> Condition:
-    return true(SCHEDULED, "Placed", message)
+    return Condition(SCHEDULED, "True", "Placed", message)
 
 
 def unschedulable(message: str) -> Condition:

@@ -38,7 +38,6 @@ class Drains:
         self._resume = agenda.task(Tier.PREPARE, Evacuation.resume_groups)
         self._announce = agenda.task(Tier.CONDITIONS, self._report_all)
         self._report = agenda.task(Tier.CONDITIONS, self._drain_status)
-        mover.on_change.append(self._holder_changed)
         mover.settle_seconds.append(self._settle_seconds)
         mover.placer.on_shift.append(self._rules_changed)
         self._loop.watch(DRAINS, self._drain_changed)
@@ -64,7 +63,7 @@ class Drains:
         self._report.add_all(self._by_target[key_of(old, new)])
 
     def _holder_changed(self, key: Key, targets: Collection[Key]) -> None:
-        for target in targets if self.evacuations else ():
+        for target in targets:
             if evacuation := self.evacuations.get(target):
                 # Whether a leader can go depends on its followers, past and present.
                 tenancy = self._family.tenancy(key)
@@ -97,6 +96,7 @@ class Drains:
             mover.ask(evacuation)  # its place among the others may have changed
             self._review.add_all((evacuation, holder) for holder in self._loop.ledger.holders(target))
             self._announce.add(target)
+        mover.listen(self._holder_changed, wanted=bool(self.evacuations))
         if mover.placer.close(target, newest and Closure(newest.spec.keep, newest.key.name)):
             self._family.target_changed(target)
         mover.advance.add_all(mover.leaving[target])

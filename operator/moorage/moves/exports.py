@@ -37,7 +37,7 @@ class Rows:
 class Exports:
     def __init__(self, mover: Mover) -> None:
         loop, family = mover.loop, mover.family
-        self._loop, self._family, self._store = loop, family, loop.store
+        self._mover, self._loop, self._family, self._store = mover, loop, family, loop.store
         self._rows: dict[Key, Rows] = {}
         self._by_selector: Index[IndexKey, Key] = Index()
         """Exports, so that a change to a demand concerns only those that may list it."""
@@ -49,7 +49,6 @@ class Exports:
         tier = Tier.ANSWER if loop.settings.write_interval else Tier.COUNTS
         self._report = loop.agenda.task(tier, self._export_status)
         self._argo = ArgoCD(mover, self._report.add)
-        mover.on_change.append(self._holder_changed)
         loop.on_unreadable.append(self._holder_changed)
         loop.watch(family.target_kind, self._target_changed)
         if family.demand_kind is not family.holder_kind:
@@ -72,7 +71,9 @@ class Exports:
             self._unfilled.pop(key, None)
             for demand in self._rows.pop(key, Rows()).by_demand:
                 self._listing.discard(demand, key)
+            self._mover.listen(self._holder_changed, wanted=bool(self._rows))
             return
+        self._mover.listen(self._holder_changed)
         for index_key in _index_keys(new):
             self._by_selector.add(index_key, key)
         if key not in self._rows:

@@ -30,7 +30,7 @@ class FailoverDrains:
         self._keep = self._loop.agenda.task(Tier.ANSWER, self._keep_drain)
         failovers.on_order, failovers.obstacle = self._order_changed, self._obstacle
         drains.halts.append(self._is_called_off)
-        mover.on_change.append(lambda _, targets: self._keep.add_all(self._drains_of(*targets)))
+        mover.listen(lambda _, targets: self._keep.add_all(self._drains_of(*targets)))
         self._loop.watch(DRAINS, self._drain_changed)
 
     def _own_target(self, drain: Drain | None) -> Key | None:

@@ -1,6 +1,6 @@
 """Starts and finishes every move of one family, whoever has asked for it."""
 
-from collections import OrderedDict
+from collections import ChainMap, OrderedDict
 from collections.abc import Callable, Collection, Container, Hashable, Mapping
 from itertools import chain
 from typing import Any, NamedTuple, Protocol
@@ -15,6 +15,9 @@ from moorage.kube.index import Index
 from moorage.kube.objects import Key, Resource
 from moorage.kube.sorted_index import SortedIndex
 from moorage.kube.writes import Write
+
+ChangeListener = Callable[[Key, Collection[Key]], None]
+"""Takes a holder that has changed or whose write is resolved, and the targets that this concerns."""
 
 
 class Departure(NamedTuple):
@@ -64,8 +67,7 @@ class Mover:
         """Holders whose move is being written, with its source."""
         self.promises: OrderedDict[Key, Promise] = OrderedDict()
         """By follower, the next to go first."""
-        self.on_change: list[Callable[[Key, Collection[Key]], None]] = []
-        """Called with a holder that has changed or whose write is resolved, and the targets that this concerns."""
+        self._listeners: dict[ChangeListener, None] = {}
         self.settle_seconds: list[Callable[[Key, Move], int | None]] = []
         """Each says after how long a holder's move may finish without an acknowledgement."""
         self.acknowledgers: list[Callable[[Tenancy], bool]] = []
@@ -74,6 +76,7 @@ class Mover:
         loop.stranded_moves = self._stranded
         self._arriving: Index[Key, Key] = Index()
         self._by_hand: dict[Key, Key] = {}
+        loop.in_transit = ChainMap[Key, Any](self.moves, self._by_hand)
         self._asking: SortedIndex[None, Requester] = SortedIndex()
         self._following: dict[Key, Promise] = {}
         """The followers among those that are starting. One whose write fails is promised its room again."""
@@ -84,6 +87,13 @@ class Mover:
         loop.watch(family.target_kind, self._target_changed)
         for holder in loop.store.all(family.holder_kind):
             self._holder_changed(holder.key, {})
+
+    def listen(self, listener: ChangeListener, *, wanted: bool = True) -> None:
+        """Every holder changes several times on its way to a place, so listen only while there is a use for it."""
+        if wanted:
+            self._listeners[listener] = None
+        else:
+            self._listeners.pop(listener, None)
 
     def ask(self, requester: Requester) -> None:
         """Queues the requester, which is then asked for departures until it has none."""
@@ -165,7 +175,7 @@ class Mover:
 
     def _drop(self, promise: Promise) -> None:
         self.loop.ledger.release(self.promises.pop(promise.follower))
-        for callback in self.on_change:
+        for callback in self._listeners:
             callback(promise.follower, [promise.source])
 
     def _must_wait_for(self, key: Key | None) -> bool:
@@ -206,7 +216,7 @@ class Mover:
         if tenancy and move and move.destination and (way_back := self.family.way_back(tenancy)):
             lost = f"{self.family.spell(move.destination)}, which is missing or not ready"
             self._stranded[holder] = f"{tenancy.subject.key} is moving to {lost}: to abort that, {way_back}"
-        for callback in self.on_change if before != self._stranded.get(holder) else ():
+        for callback in self._listeners if before != self._stranded.get(holder) else ():
             callback(holder, self.loop.ledger.stored(holder))
 
     # Changes
@@ -224,7 +234,7 @@ class Mover:
             if left:
                 self._by_hand[key] = left
             self.advance.add(key)
-        for callback in self.on_change:
+        for callback in self._listeners:
             callback(key, {**counted_before, **self.loop.ledger.stored(key)})
 
     def _settled(self, key: Key) -> None:
@@ -235,7 +245,7 @@ class Mover:
                 if (follower := self.family.tenancy(key)) and promise.source in follower.targets:
                     self.promise([follower], *promise[1:])
                     self.promises.move_to_end(key, last=False)
-            for callback in self.on_change:
+            for callback in self._listeners:
                 callback(key, [source, *self.loop.ledger.stored(key)] if source else self.loop.ledger.stored(key))
 
     def _target_changed(self, old: Resource | None, new: Resource | None) -> None:

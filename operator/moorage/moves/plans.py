@@ -22,13 +22,12 @@ class Plans:
         """A run for each MovePlan that has not ended."""
         self._listing: Index[Key, PlanRun] = Index()
         """By demand."""
-        self._moving: set[Key] = set(mover.moves)
+        self._moving: set[Key] = set()
         """The holders that had a move when they were last seen."""
         self._waiting: dict[PlanRun, None] = {}
         self._resume = self._loop.agenda.task(Tier.PREPARE, self._resume_run)
         # A restart goes on from the status, so that does not wait behind decisions.
         self._report = self._loop.agenda.task(Tier.ANSWER, self._plan_status)
-        mover.on_change.append(self._holder_changed)
         mover.settle_seconds.append(self._settle_seconds)
         mover.placer.on_shift.append(self._room_changed)
         self._loop.ledger.on_load.append(self._room_changed)
@@ -43,7 +42,11 @@ class Plans:
                 self._waiting.pop(run, None)
                 for step in run.steps:
                     self._listing.discard(step.demand, run)
+                self._mover.listen(self._holder_changed, wanted=bool(self.runs))
             return
+        if not self.runs:
+            self._moving = set(self._mover.moves)
+            self._mover.listen(self._holder_changed)
         if key not in self.runs:
             run = self.runs[key] = PlanRun(self._mover, new, lambda: self._report.add(key))
             for step in run.steps:
@@ -61,8 +64,6 @@ class Plans:
             run.resume()
 
     def _holder_changed(self, holder: Key, targets: Collection[Key]) -> None:
-        if not self.runs and holder not in self._mover.moves and holder not in self._moving:
-            return
         tenancy = self._mover.family.tenancy(holder)
         runs = [*self._listing[tenancy.subject.key if tenancy else holder._replace(kind=self._demand_kind)]]
         is_moving_follower = tenancy and tenancy.leader and tenancy.move

@@ -11,7 +11,7 @@ from moorage.catalog import FAMILIES
 from moorage.families.hooks import Annotation
 from moorage.kube.caching import cache_short
 from moorage.kube.objects import Kind
-from moorage.kube.plain import Json, dig
+from moorage.kube.plain import Json
 from moorage.offline.structure import SchemaFault, shown
 
 _DOMAIN = "moorage.dev"
@@ -19,9 +19,9 @@ _DOMAIN = "moorage.dev"
 
 def annotation_faults(kind: Kind[Any], body: Json) -> Iterator[SchemaFault]:
     """The body has not been checked, so it may have any shape."""
-    if (own := _read_on(kind)) is None:
+    if (own := _read_on(kind)) is None or type(meta := body.get("metadata")) is not dict:
         return
-    annotations, labels = (dig(body, "metadata", part) for part in ("annotations", "labels"))
+    annotations, labels = meta.get("annotations"), meta.get("labels")
     for key, value in annotations.items() if type(annotations) is dict else ():
         if key not in own:
             message = _of_stranger(key, kind, own)

@@ -89,7 +89,8 @@ class Applier:
 
     def _apply(self, manifest: Manifest, kind: Kind[Any]) -> Key | None:
         given = self._given(manifest.body)
-        body, faults = admission.admit(manifest.kind, given, is_saved=dig(given, "metadata", "uid") is not None)
+        is_saved = type(meta := given.get("metadata")) is dict and "uid" in meta
+        body, faults = admission.admit(manifest.kind, given, is_saved=is_saved)
         if faults and any(fault.steps[0] == "metadata" for fault in faults):
             self._refusals += admission.located(manifest, faults)
             return None

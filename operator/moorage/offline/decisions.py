@@ -5,7 +5,7 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from moorage.families.answers import Whereabouts
-from moorage.families.findings import FindingType, trouble_of
+from moorage.families.findings import FindingType, trouble_in
 from moorage.families.reconciler import Reconciler
 from moorage.kube.objects import Key
 from moorage.kube.units import respelt
@@ -37,7 +37,7 @@ def decide(
     message = scheduled.message if scheduled else ""
     if refusal and not (scheduled and (scheduled.status == "True" or scheduled.reason == "Invalid")):
         return Decision(key, Action.WAIT, before, after, refusal)
-    if trouble := trouble_of(reconciler, key):
+    if trouble := trouble_in(scheduled, reconciler, key):
         action = Action.INVALID if trouble.type is FindingType.INVALID else Action.WAIT
         return Decision(key, action, before, after, trouble.message)
     if obstacle:

@@ -29,9 +29,9 @@ from moorage.kube.plain import Steps
 from moorage.offline import scalars
 from moorage.offline.errors import Malformed
 from moorage.offline.files import MOST_BYTES, TOO_LARGE
-from moorage.offline.scalars import may_not_be_text
 
 MOST_DEPTH = 100
+_MOST_TEXTS = 10_000
 _TOO_DEEP = f"it is nested more than {MOST_DEPTH} deep"
 _JSON_START = re.compile(r'\s*\{\s*["}]')
 _NEXT_VALUE = re.compile(r"\S")
@@ -147,6 +147,8 @@ class _YamlBuilder:
         self._budget = budget
         self._anchors: dict[str, _Anchored] = {}
         self._events: dict[int, dict[Any, Any]] = {}
+        self._texts: dict[str, str] = {}
+        """Scalars that have proved to be text. Most keys and values repeat, and then need no second look or copy."""
         self._deepest = 0
         self._expanded = 0
 
@@ -170,19 +172,22 @@ class _YamlBuilder:
 
     def _value(self, event: Any, depth: int) -> Any:
         kind = type(event)
-        if kind is ScalarEvent and event.anchor is None and event.tag is None and not may_not_be_text(event.value):
-            return event.value
         if kind is AliasEvent:
             return self._alias(event, depth)
         if event.anchor is not None:
             return self._anchored(event, depth)
-        return _scalar(event) if kind is ScalarEvent else self._collection(event, depth + 1)[0]
+        if kind is not ScalarEvent:
+            return self._collection(event, depth + 1)[0]
+        value = _scalar(event)
+        if value is event.value and event.implicit[0] and event.tag is None and len(self._texts) < _MOST_TEXTS:
+            self._texts[value] = value
+        return value
 
     def _collection(self, start: Any, depth: int) -> tuple[Any, Any]:
         """The map or list, and the event that ends it."""
         if depth > self._deepest:
             self._deepen(start, depth)
-        next_event = self._next_event
+        next_event, known = self._next_event, self._texts.get
         members: dict[Any, Any] = {}
         result: Any
         if type(start) is SequenceStartEvent:
@@ -193,8 +198,10 @@ class _YamlBuilder:
         else:
             result = {}
             while type(event := next_event()) is not MappingEndEvent:
-                key, inner = self._value(event, depth), next_event()
-                value = self._value(inner, depth)
+                is_bare = type(event) is ScalarEvent and event.anchor is None and event.tag is None
+                key, inner = (is_bare and known(event.value)) or self._value(event, depth), next_event()
+                is_bare = type(inner) is ScalarEvent and inner.anchor is None and inner.tag is None
+                value = (is_bare and known(inner.value)) or self._value(inner, depth)
                 if key == "<<" and type(event) is ScalarEvent and event.implicit[0]:
                     self._merge(value, result, members, event)
                     continue

@@ -6,7 +6,7 @@ from typing import Any
 
 from moorage.families.answers import Note
 from moorage.families.family import Family
-from moorage.families.movable import Movable, Tenancy
+from moorage.families.movable import Tenancy
 from moorage.families.placing import PlacingReconciler, decision_fields
 from moorage.families.reconciler import Reconciler, Settings
 from moorage.kube.faults import describe
@@ -86,8 +86,8 @@ class Forecast:
                         self._react()
                     elif acknowledge_moves and write.starts_move:
                         self._acknowledge(reconciler, [write.key])
-                if acknowledge_moves and isinstance(reconciler, PlacingReconciler):
-                    self._acknowledge(reconciler, [it.key for it in self.store.all(reconciler.holder_kind)])
+                if acknowledge_moves:
+                    self._acknowledge(reconciler, list(reconciler.in_transit))
 
     @property
     def placing_reconcilers(self) -> list[PlacingReconciler]:
@@ -126,12 +126,11 @@ class Forecast:
             stand_in.react()
 
     def _acknowledge(self, reconciler: Reconciler, holders: Iterable[Key]) -> None:
-        movable: Movable | None = getattr(reconciler, "movable", None)
-        for key in filter(movable.is_in_transit, holders) if movable else ():
-            if movable and (tenancy := movable.tenancy(key)):
+        for key in holders:
+            if isinstance(reconciler, PlacingReconciler) and (tenancy := reconciler.movable.tenancy(key)):
                 if tenancy.move:
-                    self.cluster.patch(key, movable.acknowledgement(tenancy))
-                if tenancy.left_by_hand and isinstance(reconciler, PlacingReconciler):
+                    self.cluster.patch(key, reconciler.movable.acknowledgement(tenancy))
+                if tenancy.left_by_hand:
                     self._arrive(reconciler, tenancy, reconciler.spell(tenancy.left_by_hand))
 
     def _arrive(self, family: PlacingReconciler, tenancy: Tenancy, source: str) -> None:

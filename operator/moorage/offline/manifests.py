@@ -80,7 +80,7 @@ class Reader:
                 self.broken.append(FileFault(file, error.line, "", "", "", f"{error}{advice}"))
 
     def _objects(self, file: str, document: Document, steps: Steps, body: Any) -> Iterator[Manifest]:
-        api_version, name = dig(body, "apiVersion"), dig(body, "kind")
+        api_version, name = (body.get("apiVersion"), body.get("kind")) if isinstance(body, dict) else (None, None)
         if not name or not isinstance(name, str):
             problem = "this is no Kubernetes object: it has no kind" if isinstance(body, dict) else _not_a_map(body)
             advice = "" if steps else _how_to_exclude(file)

@@ -20,9 +20,6 @@ _NOT_FINITE = re.compile(r"[-+]?\.(inf|Inf|INF)|\.(nan|NaN|NAN)")
 _TAG = "tag:yaml.org,2002:"
 _TYPES = {"bool": (bool,), "int": (int,), "float": (int, float), "null": (type(None),)}
 
-may_not_be_text = re.compile(rf"[-+.0-9]|({'|'.join(_WORDS)})\Z").match
-"""A quick test that most scalars fail, which spares them the rest."""
-
 
 def plain(text: str) -> Any:
     """An unquoted scalar. Raises ValueError for what JSON cannot hold."""

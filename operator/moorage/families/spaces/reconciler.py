@@ -95,7 +95,8 @@ class SpacesReconciler(PlacingReconciler):
             self._faults[key] = faults
         else:
             self._faults.pop(key, None)
-        self._followers.move(key, old and _parent_key(old), new and _parent_key(new))
+        if (old and old.spec.parent_space) or (new and new.spec.parent_space):
+            self._followers.move(key, old and _parent_key(old), new and _parent_key(new))
         self.recount(key)
         self.revisit(key)
         if (old and old.spec.target_cluster) != (new and new.spec.target_cluster):

@@ -10,7 +10,7 @@ from moorage.families.spaces.probe import MEMORY_MEASURED
 from moorage.kube import conditions
 from moorage.kube.conditions import READY, SCHEDULABLE, Condition
 from moorage.kube.faults import Fault
-from moorage.kube.limits import Limit, first_excess
+from moorage.kube.limits import LONGEST_NAME, Limit, first_excess
 from moorage.kube.objects import Key, Resource
 
 TENANT_ROLE = "cluster-role.toolchain.dev.openshift.com/tenant"
@@ -56,8 +56,12 @@ def cluster_key(config: Config) -> Key:
 
 def faults(resource: Resource) -> list[Fault]:
     """The first limit that a Space passes."""
-    fault = first_excess(resource, _LIMITS) if isinstance(resource, Space) else None
-    return [fault] if fault else []
+    if not isinstance(resource, Space):
+        return []
+    spec = resource.spec
+    if not spec.target_cluster_roles and len(spec.target_cluster or "") + len(spec.parent_space or "") <= LONGEST_NAME:
+        return []  # as for nearly every Space
+    return [fault] if (fault := first_excess(resource, _LIMITS)) else []
 
 
 def needs_role(role: str) -> Constraint:
