@@ -83,8 +83,9 @@ class Ledger(Generic[Holder, Target]):
         old = self._stored.get(holder, NOTHING)
         if amounts == old:
             return
-        amounts = {self._keys.setdefault(target, target): amount for target, amount in amounts.items()}
-        for target, amount in amounts.items():
+        given, amounts = amounts, {}
+        for target, amount in given.items():
+            amounts[target := self._keys.setdefault(target, target)] = amount
             _add(self._stored_loads, target, amount)
             if type(target) is not Account:
                 self._holders[target][holder] = None

@@ -33,7 +33,7 @@ MOVING_FROM = "moorage.dev/moving-from"
 
 
 def one_place_on(*targets: Key | None) -> Mapping[Key, int]:
-    return dict.fromkeys(filter(None, targets), 1)
+    return {target: 1 for target in targets if target}
 
 
 def decision_fields(family: "PlacingReconciler") -> list[str]:
@@ -257,10 +257,11 @@ class PlacingReconciler(Reconciler):
         return [it for it in accounts if type(it) is Key and it.kind is self.target_kind]
 
     def _room_for(self, holder: Resource, *targets: Key | None) -> Mapping[Any, int]:
-        if not any(targets):
-            return NOTHING
-        places = one_place_on(*targets)
-        is_sized = type(self).size is not PlacingReconciler.size
+        places = {}
+        for target in targets:
+            if target:
+                places[target] = 1
+        is_sized = places and type(self).size is not PlacingReconciler.size
         demand = self.demand_of(holder) if is_sized else None
         return room_on(places, self.size(demand)) if demand else places
 

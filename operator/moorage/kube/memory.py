@@ -32,7 +32,7 @@ class MemoryCluster:
 
     def put(self, kind: Kind[Any], body: Json) -> None:
         """Stores the object as given, under a new version."""
-        self._store(kind.key_of(body), body)
+        self.put_at(kind.key_of(body), body)
 
     def patch(self, key: Key, patch: Json) -> None:
         old = self.bodies[key]
@@ -43,7 +43,7 @@ class MemoryCluster:
         if meta.get("deletionTimestamp") and not meta.get("finalizers") and "metadata" in patch:
             self.remove(key)
         else:
-            self._store(key, new)
+            self.put_at(key, new)
 
     def delete(self, key: Key, now: float) -> None:
         """Asks for deletion, which finalizers hold up."""
@@ -77,7 +77,7 @@ class MemoryCluster:
         if write.verb is Verb.CREATE:
             if stored is not None:
                 return Outcome(Result.CONFLICT, 409, f"{write.key} already exists")
-            self._store(write.key, merged(write.body, {"metadata": {"creationTimestamp": format_time(now)}}))
+            self.put_at(write.key, merged(write.body, {"metadata": {"creationTimestamp": format_time(now)}}))
         elif stored is None:
             return Outcome(Result.CONFLICT, 404, f"{write.key} not found")
         elif int(stored["metadata"]["resourceVersion"]) != write.version:
@@ -88,7 +88,7 @@ class MemoryCluster:
             self.patch(write.key, write.body)
         return STORED
 
-    def _store(self, key: Key, body: Json) -> None:
+    def put_at(self, key: Key, body: Json) -> None:
         self.version += 1
         meta = {"generation": 1, **body["metadata"], "resourceVersion": str(self.version)}
         if not meta.get("uid"):

@@ -12,7 +12,7 @@ from pydantic.alias_generators import to_camel
 
 from moorage.kube.limits import Limit
 from moorage.kube.plain import Json
-from moorage.kube.schema import Common, Rule, model
+from moorage.kube.schema import CommonAndShort, Rule, model
 
 # Sorts after every timestamp: a manifest that was never stored is younger than all that were.
 UNDATED = "~"
@@ -31,11 +31,11 @@ class Owner:
 @model
 class Meta:
     name: str
-    namespace: Common = ""
+    namespace: CommonAndShort = ""
     uid: str = ""
     resource_version: int = 0
     generation: int = 0
-    creation_timestamp: Common = UNDATED
+    creation_timestamp: CommonAndShort = UNDATED
     deletion_timestamp: str | None = None
     labels: dict[str, str] = field(default_factory=dict)
     annotations: dict[str, str] = field(default_factory=dict)
@@ -158,12 +158,12 @@ class Kind(Generic[R_co]):
         parts = ("apis" if self.group else "api", self.api_version, *scope, self.plural, name, subresource)
         return "/" + "/".join(filter(None, parts))
 
-    def read(self, body: Json) -> R_co:
+    def read(self, body: Json, key: Key | None = None) -> R_co:
         """Raises pydantic's ValidationError if the body has other types than the model."""
         resource: R_co = self._validate(self.trim(body) if self.trim else body)
         meta = resource.metadata
         meta.annotations.pop("kubectl.kubernetes.io/last-applied-configuration", None)
-        resource.key = Key(self, meta.namespace, meta.name)
+        resource.key = key or Key(self, meta.namespace, meta.name)
         return resource
 
 

@@ -12,7 +12,7 @@ def merged(target: Any, patch: Any) -> Any:
     """The target with the patch applied. Neither is changed; untouched parts are shared."""
     if not isinstance(patch, dict):
         return patch
-    result = dict(target) if isinstance(target, dict) else {}
+    result = target.copy() if isinstance(target, dict) else {}
     for name, value in patch.items():
         if value is None:
             result.pop(name, None)

@@ -117,13 +117,16 @@ class Store:
             return
         if uid in self._tombstones and version <= self._tombstones[uid][0]:
             return
-        table.newest = max(table.newest, version)
+        if version > table.newest:
+            table.newest = version
         if old is not None and old.metadata.uid != uid:
             self._drop(table, old)
             old = None
-        new = self._read(kind, body)
-        if old is not None:
-            new.key = old.key  # indexes hold on to the first key, so share it
+        key = old and old.key  # indexes hold on to the first key, so share it
+        try:
+            new: Resource = kind.read(body, key)
+        except ValidationError as error:
+            new = _unreadable(key or kind.key_of(body), body, error)
         table.objects[new.key] = new
         self._announce(table.listeners, old, new)
 
@@ -223,16 +226,14 @@ class Store:
             for listener in listeners:
                 listener(old, new)
 
-    def _read(self, kind: Kind[Any], body: Json) -> Resource:
-        try:
-            resource: Resource = kind.read(body)
-        except ValidationError as error:
-            stored = dig(body, "status", "conditions")
-            usable = isinstance(stored, list) and all(dig(entry, "type") for entry in stored)
-            resource = Unreadable(
-                metadata=reader(Meta)(body["metadata"]),
-                status={"conditions": stored if usable else []},
-                faults=[Fault(field_path(found["loc"]), found["msg"]) for found in error.errors()],
-            )
-            resource.key = kind.key_of(body)
-        return resource
+
+def _unreadable(key: Key, body: Json, error: ValidationError) -> Unreadable:
+    stored = dig(body, "status", "conditions")
+    usable = isinstance(stored, list) and all(dig(entry, "type") for entry in stored)
+    resource = Unreadable(
+        metadata=reader(Meta)(body["metadata"]),
+        status={"conditions": stored if usable else []},
+        faults=[Fault(field_path(found["loc"]), found["msg"]) for found in error.errors()],
+    )
+    resource.key = key
+    return resource

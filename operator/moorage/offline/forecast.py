@@ -114,7 +114,8 @@ class Forecast:
                 )
 
     def _put(self, key: Key, body: Json) -> None:
-        for kind in (key.kind, *parts_of(key.kind, key.name)):
+        self.cluster.put_at(key, body)
+        for kind in parts_of(key.kind, key.name):
             self.cluster.put(kind, body)
 
     def _fill_in(self) -> None:

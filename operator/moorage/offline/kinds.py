@@ -45,7 +45,8 @@ _BY_TYPE = {
 
 def parts_of(kind: Kind[Any], name: str) -> list[Kind[Any]]:
     """The kinds under which other families read this one object of a whole kind."""
-    return [it for it in _NAMED.get(name, ()) if it is not kind and _BY_TYPE[it.api_version, it.name] is kind]
+    named = _NAMED.get(name)
+    return [it for it in named if it is not kind and _BY_TYPE[it.api_version, it.name] is kind] if named else []
 
 
 _NAMED = {name: [it for it in _OWN if it.only_name == name] for name in {it.only_name for it in _OWN}}
