@@ -153,7 +153,7 @@ class Placer(Generic[Target]):
         if blocker := claim.blocker or shortlist.blocker:
             message = f"{none_fit(self._rules.noun, len(shortlist.positions), {})}: {blocker.detail}"
             return Shortfall(message, blocker.code, blocker)
-        if over := self._fit.over_quota(claim):
+        if claim.quota and (over := self._fit.over_quota(claim)):
             cause, account, highest_load = over
             return Shortfall(cause.detail, cause.code, cause, True, account=account, highest_load=highest_load)
         if claim.only:

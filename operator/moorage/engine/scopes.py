@@ -31,8 +31,8 @@ class Scope(Generic[Target]):
         return ask in self._shortlists
 
     def shortlist(self, ask: Hashable) -> Shortlist[Target]:
-        if ask in self._shortlists:
-            shortlist, seen = self._shortlists.pop(ask)
+        if known := self._shortlists.pop(ask, None):
+            shortlist, seen = known
             if seen < self._changes:
                 shortlist.refresh(self._changed_since(seen))
         else:

@@ -26,6 +26,9 @@ _MOST_FREED = 8
 class Group(Generic[Demand]):
     claims: tuple[Claim, ...]
     """Alternatives in one scope. The first that fits is granted."""
+    order: Any
+    first: Demand
+    """The member that is served first. `order` is its place."""
     members: dict[Demand, Any] = field(default_factory=dict)
     """Each with its place in the serving order."""
     heap: list[tuple[Any, Demand]] = field(default_factory=list)
@@ -35,14 +38,6 @@ class Group(Generic[Demand]):
     stuck: bool = False
     tried_at: int = 0
     """The waiting room's count of load changes when the group was last tried."""
-
-    @property
-    def order(self) -> Any:
-        return self.heap[0][0]
-
-    @property
-    def first(self) -> Demand:
-        return self.heap[0][1]
 
 
 class Grant(NamedTuple, Generic[Demand]):
@@ -118,10 +113,13 @@ class WaitingRoom(Generic[Demand]):
             if group.members[demand] == order and group.claims == claims:
                 return
             self.leave(demand)
-        group = self._group_of[demand] = self._groups.get(claims) or self._groups.setdefault(claims, Group(claims))
+        if (group := self._groups.get(claims)) is None:
+            group = self._groups[claims] = Group(claims, order, demand)
+        self._group_of[demand] = group
         group.members[demand] = order
         heapq.heappush(group.heap, (order, demand))
-        if group.order == order:
+        if order <= group.order:
+            group.order, group.first = order, demand
             self._wake(group)
 
     def leave(self, demand: Demand) -> None:
@@ -138,11 +136,12 @@ class WaitingRoom(Generic[Demand]):
         while members.get(heap[0][1]) != heap[0][0]:
             heapq.heappop(heap)
         if was_first:
+            group.order, group.first = heap[0]
             self._wake(group)
 
     def oldest(self) -> Group[Demand] | None:
         """The group whose turn it is: that of the first demand in serving order that may fit."""
-        for scope in list(self._with_freed_room):
+        for scope in [*self._with_freed_room]:
             self._offer_freed_room(scope)
         return self._head()
 
@@ -194,8 +193,10 @@ class WaitingRoom(Generic[Demand]):
             self._unshelve(group)
             self._on_wake()
         order = group.order
-        if not self._heads or self._heads[0][::2] != (order, group):
+        if not self._heads or self._heads[0][2] is not group:
             heapq.heappush(self._heads, (order, next(self._ties), group))
+        elif self._heads[0][0] != order:
+            heapq.heapreplace(self._heads, (order, next(self._ties), group))
 
     def _offer_freed_room(self, scope: Hashable) -> None:
         """Wakes only those whose turn has come, as the first of them may well use the room up."""

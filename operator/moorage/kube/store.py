@@ -94,7 +94,10 @@ class Store:
         table = self._tables[kind]
         table.listeners.append(listener)
         for resource in list(table.objects.values()):
-            self._announce([listener], None, resource)
+            if type(resource) is Unreadable:
+                self._announce([listener], None, resource)
+            else:
+                listener(None, resource)
 
     def unsubscribe(self, kind: Kind[R], listener: Listener[R]) -> None:
         self._tables[kind].listeners.remove(listener)

@@ -162,7 +162,8 @@ class _YamlBuilder:
                 first = parser.get_event()
                 value = self._value(first, 0)
                 end: DocumentEndEvent = parser.get_event()
-                self._check_aliasing(first, _length(start, end))
+                if self._expanded:
+                    self._check_aliasing(first, _length(start, end))
                 yield Document(value, first.start_mark.line + 1, self._events)
         except yaml.MarkedYAMLError as error:
             raise _syntax_error(error, content) from error

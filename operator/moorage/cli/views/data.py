@@ -85,7 +85,7 @@ def of_decision(decision: Decision) -> Json:
         "kind": key.kind.name,
         "namespace": key.namespace,
         "name": key.name,
-        "action": decision.action.value,
+        "action": str(decision.action),
         "from": list(before.targets),
         "to": list(after.targets),
         "message": decision.message,

@@ -40,8 +40,9 @@ class _Counts(StandIn):
 
     def react(self) -> None:
         if self._short is None:
-            spaces = Counter((it.key.namespace, it.spec.target_cluster) for it in self.store.all(SPACES))
-            spaces.update((it.key.namespace, it.metadata.annotations.get(MOVING_FROM)) for it in self.store.all(SPACES))
+            placed = [it for it in self.store.all(SPACES) if it.spec.target_cluster or it.metadata.annotations]
+            spaces = Counter((it.key.namespace, it.spec.target_cluster) for it in placed)
+            spaces.update((it.key.namespace, it.metadata.annotations.get(MOVING_FROM)) for it in placed)
             self._short = sorted(
                 f"{it.key.qualified_name} ({stored}, of which the input has {found})"
                 for it in self.store.all(CONFIGS)
