@@ -94,10 +94,7 @@ class Store:
         table = self._tables[kind]
         table.listeners.append(listener)
         for resource in list(table.objects.values()):
-            if type(resource) is Unreadable:
-                self._announce([listener], None, resource)
-            else:
-                listener(None, resource)
+            self._announce([listener], None, resource)
 
     def unsubscribe(self, kind: Kind[R], listener: Listener[R]) -> None:
         self._tables[kind].listeners.remove(listener)
@@ -125,11 +122,7 @@ class Store:
         if old is not None and old.metadata.uid != uid:
             self._drop(table, old)
             old = None
-        key = old and old.key  # indexes hold on to the first key, so share it
-        try:
-            new: Resource = kind.read(body, key)
-        except ValidationError as error:
-            new = _unreadable(key or kind.key_of(body), body, error)
+        new = self._read(kind, body, old and old.key)  # indexes hold on to the first key, so share it
         table.objects[new.key] = new
         self._announce(table.listeners, old, new)
 
@@ -228,6 +221,13 @@ class Store:
         if old is not None or new is not None:
             for listener in listeners:
                 listener(old, new)
+
+    def _read(self, kind: Kind[Any], body: Json, key: Key | None) -> Resource:
+        try:
+            resource: Resource = kind.read(body, key)
+        except ValidationError as error:
+            return _unreadable(key or kind.key_of(body), body, error)
+        return resource
 
 
 def _unreadable(key: Key, body: Json, error: ValidationError) -> Unreadable:

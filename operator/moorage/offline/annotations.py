@@ -30,8 +30,8 @@ def annotation_faults(kind: Kind[Any], body: Json) -> Iterator[SchemaFault]:
             message = fault and f"{shown(value or '')} {fault}"
         if message:
             yield SchemaFault(("metadata", "annotations", key), message)
-    for key in own if type(labels) is dict else ():
-        if key in labels and not (type(annotations) is dict and key in annotations):
+    for key in labels if type(labels) is dict else ():
+        if key in own and not (type(annotations) is dict and key in annotations):
             yield SchemaFault(("metadata", "labels", key), "has no effect as a label; make it an annotation")
 
 

@@ -11,7 +11,7 @@ from moorage.families.answers import Note
 from moorage.families.family import Family
 from moorage.families.hooks import AdoptionHooks
 from moorage.kube.builtin import DEFINITIONS
-from moorage.kube.objects import Kind, Resource
+from moorage.kube.objects import Key, Kind, Resource
 from moorage.kube.plain import Json, dig
 from moorage.offline.errors import Unanswerable
 from moorage.offline.manifests import Manifest
@@ -47,10 +47,10 @@ class _Store(ObservedStore):
         self.to_be_applied: set[str] = set()
         """The names of the objects whose `managedFields` are kept. They are bulky, and only an apply reads them."""
 
-    def _read(self, kind: Kind[Any], body: Json) -> Resource:
+    def _read(self, kind: Kind[Any], body: Json, key: Key | None) -> Resource:
         meta = body["metadata"]
         owners = meta.get("managedFields") if meta["name"] in self.to_be_applied else None
-        resource = super()._read(kind, body)
+        resource = super()._read(kind, body, key)
         if owners:
             meta["managedFields"] = owners
         return resource

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from typing import Any
 
-from moorage.kube.objects import Kind, Meta, Resource, reader
+from moorage.kube.objects import Key, Kind, Meta, Resource, reader
 from moorage.kube.plain import Json
 from moorage.kube.schema import model
 from moorage.kube.store import Store
@@ -23,12 +23,12 @@ class ObservedStore(Store):
         super().__init__()
         self.never_written = frozenset(never_written)
 
-    def _read(self, kind: Kind[Any], body: Json) -> Resource:
+    def _read(self, kind: Kind[Any], body: Json, key: Key | None) -> Resource:
         if kind in self.never_written:
-            return super()._read(kind, body)
+            return super()._read(kind, body, key)
         body["metadata"].pop("managedFields", None)
         resource = Unstructured(metadata=reader(Meta)(body["metadata"]), body=body)
-        resource.key = kind.key_of(body)
+        resource.key = key or kind.key_of(body)
         return resource
 
 
