@@ -26,9 +26,10 @@ demo: venv ## Show each family at work, on a throwaway cluster
 	@"$(BIN)/moorage" sandbox --empty -- "$(BIN)/python" -m demo
 
 test: venv ## Run the unit and end-to-end tests in JOBS processes; ARGS go to pytest
+	@"$(BIN)/python" -m compileall -q operator # for the many commands, where Python is set to keep no bytecode
 	"$(BIN)/pytest" --numprocesses $(JOBS) --dist loadfile --no-loadscope-reorder $(ARGS)
 
-test-full: ## The same, with the largest tests at their full size, as CI runs them
+test-full: ## The same, with the costliest tests at their full size, as CI runs them
 	MOORAGE_FULL=1 $(MAKE) test
 
 lint: venv ## Check style, types, layers and the generated manifests

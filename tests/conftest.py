@@ -61,6 +61,12 @@ def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
     items.sort(key=lambda item: (item.path.parent.name == "unit", rank.get(item.path.stem, len(rank))))
 
 
+def pytest_runtest_setup(item: pytest.Item) -> None:
+    """Unit tests come last, and even an idle sandbox takes CPU from them."""
+    if item.path.parent.name == "unit" and (sandbox := vars(item.config).pop("moorage_sandbox", None)):
+        sandbox.__exit__()
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item: pytest.Item):
     report = yield

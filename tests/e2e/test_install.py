@@ -17,6 +17,7 @@ from moorage.sandbox.operator_process import OperatorProcess
 from tests.support.client import Client, manifest
 from tests.support.cluster import REPOSITORY, Cluster
 from tests.support.planes import QuickPlane
+from tests.support.sizes import cases
 from tests.support.waiting import eventually
 
 INSTALL = (sys.executable, "-m", "moorage.install")
@@ -184,7 +185,7 @@ def test_an_unknown_family_is_refused(installed: Cluster):
     assert all(family.name in refused.stderr for family in FAMILIES)
 
 
-@pytest.mark.parametrize("declared", FAMILIES, ids=lambda family: family.name)
+@pytest.mark.parametrize("declared", FAMILIES[: cases(len(FAMILIES))], ids=lambda family: family.name)
 def test_a_family_works_alone_with_only_its_own_crds_and_rights(plane: ControlPlane, declared: Family):
     cluster = Cluster.of(plane)
     api, family = cluster.client(), declared.name

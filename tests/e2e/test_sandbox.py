@@ -15,6 +15,7 @@ import pytest
 from moorage.sandbox.nodes import NODE_ZONES
 from tests.support.client import condition, manifest
 from tests.support.cluster import run
+from tests.support.sizes import cases
 from tests.support.waiting import consistently, eventually
 
 SANDBOX = (sys.executable, "-m", "moorage", "sandbox")
@@ -45,15 +46,14 @@ def started(*command: str | Path, **options: object) -> Iterator[subprocess.Pope
             process.kill()
 
 
-@pytest.mark.parametrize(
-    ("ending", "command", "status"),
-    [
-        (signal.SIGKILL, ("--", "sh", "-c", "sleep 600 & echo up; wait"), -signal.SIGKILL),
-        (signal.SIGTERM, ("--", "sh", "-c", "sleep 600 & echo up; wait"), 128 + signal.SIGTERM),
-        (signal.SIGINT, (), 0),
-    ],
-    ids=["SIGKILL", "SIGTERM", "Ctrl-C"],
-)
+ENDINGS = [
+    pytest.param(signal.SIGKILL, ("--", "sh", "-c", "sleep 600 & echo up; wait"), -signal.SIGKILL, id="SIGKILL"),
+    pytest.param(signal.SIGTERM, ("--", "sh", "-c", "sleep 600 & echo up; wait"), 128 + signal.SIGTERM, id="SIGTERM"),
+    pytest.param(signal.SIGINT, (), 0, id="Ctrl-C"),
+]
+
+
+@pytest.mark.parametrize(("ending", "command", "status"), ENDINGS[: cases(len(ENDINGS))])
 def test_it_leaves_no_process_and_no_file(tmp_path: Path, ending: int, command: tuple[str, ...], status: int):
     with started(*SANDBOX, "--empty", *command, env={**os.environ, "TMPDIR": tmp_path}) as process:
         its_processes = descendants(process.pid, process_table())

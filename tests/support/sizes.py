@@ -1,5 +1,9 @@
-"""`make test` runs the largest tests on smaller fleets. `make test-full`, and so CI, runs them at their full size."""
+"""`make test` gives the costliest tests smaller fleets and fewer cases. `make test-full`, and so CI, runs all."""
 
 import os
 
 FULL = bool(os.environ.get("MOORAGE_FULL"))
+
+
+def cases(count: int) -> int:
+    return count if FULL else -(-count // 3)

@@ -10,6 +10,7 @@ from moorage.engine.placer import Placer, Shortfall
 from moorage.engine.rules import Closure, Survey, Way
 from moorage.engine.verdict import Cause, by_count, none_fit, tally
 from moorage.engine.waiting import WaitingRoom
+from tests.support.sizes import cases
 
 BROKEN, UNWANTED, ODD = Cause(1, "broken", "it is broken"), Cause(2, "unwanted", "no"), Cause(3, "odd", "it is odd")
 
@@ -92,7 +93,7 @@ def room_for(claim, targets):
     return room_on([*targets, *["quota"] * len(targets) * bool(claim.quota)] * claim.slots, claim.size)
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(cases(12)))
 def test_the_indexes_choose_and_count_as_the_plain_rules_do(seed):
     rng = random.Random(seed)
     boxes = random_boxes(rng, rng.choice((3, 8, 70)))
@@ -116,7 +117,7 @@ def test_the_indexes_choose_and_count_as_the_plain_rules_do(seed):
             placer.close(rng.choice(targets), rng.choice((None, Closure(0, "d"), Closure(2, "d"))))
 
 
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("seed", range(cases(20)))
 def test_the_waiting_room_serves_whom_trying_everyone_in_order_would(seed):
     rng = random.Random(seed)
     boxes = random_boxes(rng, rng.choice((2, 4, 14)))

@@ -8,6 +8,7 @@ import pytest
 from tests.support import fleet
 from tests.support.client import manifest
 from tests.support.commands import as_data, moorage, saved
+from tests.support.sizes import cases
 
 ROLE = "cluster-role.toolchain.dev.openshift.com/"
 
@@ -134,7 +135,7 @@ def test_a_fix_for_a_blocker_includes_what_would_stop_it_next(ask, cpu, spec, fi
     assert ask("place/db", cluster("a"), placement("db", cpu), **spec)[0]["fixes"] == [fixes]
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(cases(12)))
 def test_the_advised_raises_place_it_and_none_could_be_smaller(ask, seed):
     chance = random.Random(seed)
     capacities = {name: chance.randint(1, 45) for name in "abcde"}

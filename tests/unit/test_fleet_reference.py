@@ -8,6 +8,7 @@ import pytest
 
 from moorage.families.fleet.models import CLUSTERS, PLACEMENTS
 from moorage.kube.builtin import NAMESPACES
+from tests.support.sizes import cases
 from tests.unit.fleet_builders import clusters_of, fleet_rig
 
 NAMESPACE_LABELS = {"gold": {"plan": "gold"}, "free": {}}
@@ -129,7 +130,7 @@ def random_placement(rng, names):
     }
 
 
-@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize("seed", range(cases(30)))
 def test_the_same_decisions_and_messages(seed):
     rng = random.Random(seed)
     strategy = rng.choice(("Spread", "Pack"))

@@ -16,6 +16,7 @@ from moorage.offline.rebalancing import search
 from tests.support.commands import as_data, moorage, saved
 from tests.support.estates import own
 from tests.support.pure import Rig
+from tests.support.sizes import cases
 from tests.unit import builders, fleet_builders
 from tests.unit.fleet_builders import cluster, fleet_rig, placement
 
@@ -355,7 +356,7 @@ def test_the_operator_completes_each_plan_as_promised_and_the_plans_come_to_an_e
 ):
     monkeypatch.setattr(search, "_PATIENCE", 1)  # a longer search finds fewer moves, of the same sort
     moves = 0
-    for seed in range(seeds):
+    for seed in range(max(cases(seeds), 2)):
         chance = Random(seed)
         rig, include_pinned, most = make(chance), chance.random() < 0.3, chance.choice((3, 100))
         flags = f"--goal={goal}", f"--max-moves={most}", "--max-in-flight=3", *["--include-pinned"] * include_pinned

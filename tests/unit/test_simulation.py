@@ -15,11 +15,12 @@ from tests.simulation.profiles import Profiles
 from tests.simulation.spaces import Spaces
 from tests.simulation.targets import Targets
 from tests.simulation.vreplicas import VReplicas
+from tests.support.sizes import cases
 
 SOAK = bool(os.environ.get("MOORAGE_SOAK"))
 SCENARIOS = (Fleet, Spaces, Targets, Profiles, Peering, VReplicas)
 QUICK = settings(
-    max_examples=30,
+    max_examples=cases(30),
     stateful_step_count=25,
     derandomize=True,
     deadline=None,
