@@ -17,10 +17,11 @@ from moorage.sandbox.binaries import program
 from tests.support.client import condition
 from tests.support.cluster import run
 from tests.support.commands import moorage
+from tests.support.sizes import cases
 from tests.support.waiting import eventually
 from tests.support.yaml_cases import REFUSED, VALUES
 
-MUTANTS_A_KIND = 10**6 if os.environ.get("MOORAGE_SOAK") else 150
+MUTANTS_A_KIND = 10**6 if os.environ.get("MOORAGE_SOAK") else cases(150)
 # The kinds with faults that a schema cannot refuse, and the condition in which the operator reports them.
 JUDGED_BY_THE_OPERATOR = {
     "CloudProfile": "Ready",
@@ -177,7 +178,8 @@ def test_check_agrees_with_the_cluster(kind, api, tmp_path):
         objections = list(workers.map(lambda pair: objection(api, kind, *pair), enumerate(mutants.values())))
 
     assert objections[0] is None
-    assert 10 < objections.count(None) < len(mutants) - 10
+    few = cases(10)
+    assert few < objections.count(None) < len(mutants) - few
     differences = [
         f"{change}: check says {found.get(number)}, the cluster {objections[number]!s:.200}"
         for number, change in enumerate(mutants)

@@ -41,6 +41,13 @@ def test_a_plan_counts_a_saved_object_past_a_limit(tmp_path):
     assert [(it["name"], it["after"]) for it in plan["targets"]] == [("a", 1)]
 
 
+def test_check_finds_a_saved_object_past_a_limit(tmp_path):
+    space = {"kind": "Space", "metadata": {"name": "s", "uid": "1"}, "spec": ROLES}
+    result = moorage("check", "-f", saved(tmp_path, space))
+    assert result.exit_code == 1
+    assert "spec.targetClusterRoles: has 65 items, and may have at most 64" in result.output
+
+
 @pytest.mark.parametrize(("edit", "status"), [({"tierName": "gold"}, 0), ({"targetClusterRoles": ["r"] * 66}, 2)])
 def test_a_change_to_a_saved_object_is_refused_only_if_it_touches_what_is_past_a_limit(tmp_path, edit, status):
     space = {"kind": "Space", "metadata": {"name": "s"}, "spec": ROLES | edit}

@@ -52,6 +52,8 @@ class Family:
     """The I/O that the runtime does for it while it leads. A probe's results go to the reconciler's `probed`."""
     faults: Callable[[Resource], list[Fault]] = lambda _: []
     """What makes an object `Invalid` by itself, beyond its schema."""
+    unusable_reasons: tuple[str, ...] = ()
+    """Further reasons of `Ready` or `Schedulable` that, like `Invalid`, make a target or policy a finding."""
     ignored_fields: Callable[[Json], Iterable[Fault]] = lambda _: ()
     """The fields of a manifest, of any kind, that would bear on a decision upstream and that Moorage passes over."""
     offline: OfflineHooks = field(default_factory=OfflineHooks)

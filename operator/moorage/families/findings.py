@@ -16,9 +16,6 @@ from moorage.kube.store import Store
 from moorage.kube.units import readable
 from moorage.kube.words import counted
 
-# A cluster whose Fleet is gone keeps its tenants, so nothing else would show that a change deletes a Fleet.
-_UNUSABLE = ("Invalid", "FleetNotFound")
-
 
 class FindingType(StrEnum):
     """In the order in which they are shown."""
@@ -85,9 +82,11 @@ def policy_kinds(families: Iterable[Family]) -> list[Kind[Any]]:
 
 
 def invalid_policies(store: Store, families: Iterable[Family]) -> Iterator[Finding]:
+    families = list(families)
+    unusable = {"Invalid"}.union(*(it.unusable_reasons for it in families))
     for policy in (it for kind in policy_kinds(families) for it in store.all(kind)):
         stored = (conditions.find(policy.status, type_) for type_ in (READY, SCHEDULABLE))
-        if invalid := next((it for it in stored if it and it.get("reason") in _UNUSABLE), None):
+        if invalid := next((it for it in stored if it and it.get("reason") in unusable), None):
             yield Finding(FindingType.INVALID, policy.key, invalid.get("message", ""))
 
 

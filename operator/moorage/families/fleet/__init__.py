@@ -23,5 +23,7 @@ FAMILY = Family(
     fails_over=True,
     reconciler=FleetReconciler,
     faults=faults,
+    # A cluster whose Fleet is gone keeps its tenants, so nothing else would show that a change deletes a Fleet.
+    unusable_reasons=("FleetNotFound",),
     offline=OFFLINE,
 )

@@ -59,8 +59,8 @@ def propose(
 
     notes = [*forecast.notes(), *_caveats(dry_run, pending, max_in_flight)]
     notes += [PINS_IN_GIT] * any(holder in pinned for holder, _ in dry_run.arrivals)
-    moved = tuple(f"{it.demand}{end}" for it in dry_run.moves for end in " :")
-    notes += (it for it in family.notes(was) if it.text.startswith(moved))
+    moved = {it.demand for it in dry_run.moves}
+    notes += (it for it in family.notes(was) if it.subject in moved)
     remaining = [it for it in findings(forecast) if _concerns(it, family, bounds)]
     return Proposal(family.demand_kind, dry_run.moves, shifts_since(before, forecast), remaining, unmet, notes)
 
