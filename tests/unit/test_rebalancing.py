@@ -212,6 +212,23 @@ def test_clusters_without_limits_are_evened_by_count_and_followers_go_along(stor
     assert (moves_of(proposal), [it["after"] for it in proposal["targets"]]) == (["r a>b"], [2, 2])
 
 
+def test_a_family_s_warning_is_given_for_those_that_would_move_and_no_others(stored):
+    rig = Rig("profiles")
+    builders.profile(rig)
+    builders.seed(rig, "a")
+    for name in ("one", "two"):
+        builders.shoot(rig, name)
+    rig.settle()
+    builders.seed(rig, "b")
+
+    proposal = as_data("rebalance", *stored(rig), "--goal", "even")
+
+    (move,) = proposal["moves"]
+    refusal = f"Shoot {move['namespace']}/{move['name']}: Gardener would refuse its move to b"
+    warnings = [it for it in proposal["notes"] if "backup" in it]
+    assert warnings == [f"{refusal}, as Seed {it} has no spec.backup." for it in "ab"]
+
+
 def test_the_manifest_is_a_valid_plan_with_the_settings(stored, tmp_path):
     rig = sized({"a": 4, "b": 4}, "p 1 a", "q 1 a")
     flags = *stored(rig), "--manifest", "--max-in-flight=3", "--settle-seconds=0", "--paused", "--include-pinned"
