@@ -190,8 +190,11 @@ spec:
                       minimum: 0
                       type: integer
                     message:
-                      description: Why it could not start.
+                      description: Why it could not start, or was made only in part.
                       type: string
+                    partial:
+                      description: True if the demand has moved, and one that follows it has not.
+                      type: boolean
                   required:
                   - index
                   - message

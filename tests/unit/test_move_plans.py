@@ -193,6 +193,7 @@ def test_a_follower_that_cannot_follow_makes_the_plan_incomplete():
     plan(rig, "parent a b", kind="Space", settleSeconds=0)
     assert progress(rig) == ("Incomplete", 1, 0)
     assert "its follower child has not" in skipped(rig)[0] and DENIED.message in skipped(rig)[0]
+    assert rig.get(PLANS, "m", "status.skipped")[0]["partial"] is True
 
 
 def test_a_move_whose_follower_stayed_behind_still_settles_after_a_restart():

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import field
-from typing import Annotated
+from typing import Annotated, NotRequired
 
 from pydantic import with_config
 from typing_extensions import TypedDict
@@ -122,7 +122,9 @@ class Skipped(TypedDict):
     index: Count
     """The move's position in spec.moves, from 0."""
     message: str
-    """Why it could not start."""
+    """Why it could not start, or was made only in part."""
+    partial: NotRequired[bool]
+    """True if the demand has moved, and one that follows it has not."""
 
 
 class MovePlanStatus(Observed, total=False):

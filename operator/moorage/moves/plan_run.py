@@ -14,8 +14,6 @@ from moorage.moves.mover import Departure, Mover
 
 _LONGEST_MESSAGE = 512
 """The messages of a thousand skipped moves must fit in the status."""
-_HAS_MOVED = "it has moved, but "
-"""Starts the message of the one kind of skipped move that the plan did begin."""
 
 
 class Step(NamedTuple):
@@ -132,8 +130,8 @@ class PlanRun:
         """Its leader's move then counts as skipped, or the plan would say that all went well."""
         position = self._position_of(follower, lambda step: step.source in follower.targets)
         if position is not None and all(it["index"] != position for it in self.skipped):
-            message = f"{_HAS_MOVED}its follower {follower.holder.key.name} has not: {why}"
-            self.skipped.append({"index": position, "message": message[:_LONGEST_MESSAGE]})
+            message = f"it has moved, but its follower {follower.holder.key.name} has not: {why}"
+            self.skipped.append({"index": position, "message": message[:_LONGEST_MESSAGE], "partial": True})
 
     def _reason_to_wait(self, tenancy: Tenancy) -> str:
         if self._family.is_on_hold(tenancy):
@@ -190,7 +188,7 @@ class PlanRun:
 
     def _was_given_up(self, position: int) -> bool:
         """If somebody else makes such a move later, the plan's budget and settleSeconds must not apply to it."""
-        return any(it["index"] == position and not it["message"].startswith(_HAS_MOVED) for it in self.skipped)
+        return any(it["index"] == position and not it.get("partial") for it in self.skipped)
 
 
 def _is_step(move: Move | None, step: Step) -> bool:
