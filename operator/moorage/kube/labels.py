@@ -6,7 +6,7 @@ from dataclasses import field
 from typing import Annotated
 
 from moorage.kube.faults import Fault
-from moorage.kube.limits import LONGEST_LABEL_KEY, Limit, too_long, too_many
+from moorage.kube.limits import LONGEST_LABEL_KEY, Limit, has_too_long, too_long, too_many
 from moorage.kube.plain import Json, present
 from moorage.kube.schema import Rule, Schema, Text, model, one_of
 
@@ -95,9 +95,11 @@ class LabelSelector:
         yield from too_many(f"{path}.matchExpressions", self.match_expressions, MOST_TERMS)
         if (count := sum(len(it.values) for it in self.match_expressions)) > _MOST_VALUES:
             yield Fault(f"{path}.matchExpressions", f"has {count} values in all, and may have at most {_MOST_VALUES}")
-        texts = [*self.match_labels, *self.match_labels.values()]
-        texts += (text for it in self.match_expressions for text in (it.key, *it.values))
-        yield from too_long(path, max(texts, key=len, default=""), LONGEST_LABEL_KEY)
+        yield from has_too_long(f"{path}.matchLabels", "key", self.match_labels)
+        yield from has_too_long(f"{path}.matchLabels", "value", self.match_labels.values())
+        for index, it in enumerate(self.match_expressions):
+            yield from too_long(f"{path}.matchExpressions[{index}].key", it.key, LONGEST_LABEL_KEY)
+            yield from has_too_long(f"{path}.matchExpressions[{index}].values", "value", it.values)
 
     def faults(self, path: str) -> Iterator[Fault]:
         yield from label_faults(f"{path}.matchLabels", self.match_labels)

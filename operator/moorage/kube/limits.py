@@ -4,7 +4,7 @@ The schema refuses what it can, since a huge object stalls the API server's watc
 object that is stored all the same is Invalid. A fault never quotes the value.
 """
 
-from collections.abc import Iterator, Sized
+from collections.abc import Iterable, Iterator, Sized
 from typing import Any, TypeAlias
 
 from pydantic import ValidatorFunctionWrapHandler, WrapValidator
@@ -85,3 +85,9 @@ def too_many(path: str, items: Sized, most: int) -> Iterator[Fault]:
 def too_long(path: str, text: str | None, most: int = LONGEST_NAME) -> Iterator[Fault]:
     if text and len(text) > most:
         yield Fault(path, f"has {len(text)} characters, and may have at most {most}")
+
+
+def has_too_long(path: str, noun: str, texts: Iterable[str]) -> Iterator[Fault]:
+    """For the keys or values of labels, which cannot be named in the path as they may be huge."""
+    if (longest := max(map(len, texts), default=0)) > LONGEST_LABEL_KEY:
+        yield Fault(path, f"has a {noun} of {longest} characters, and one may have at most {LONGEST_LABEL_KEY}")

@@ -13,6 +13,7 @@ from moorage.kube.plain import Json, Steps, dig, field_path
 from moorage.kube.schema import IMMUTABLE, VALIDATIONS
 from moorage.offline.defaults import defaulter
 from moorage.offline.manifests import FileFault, Manifest
+from moorage.offline.ratcheting import untouched_at
 from moorage.offline.shapes import BAD_KEY, METADATA, shape_of
 from moorage.offline.structure import Check, SchemaFault, checker
 
@@ -48,6 +49,16 @@ def admit(kind: Kind[Any] | None, body: Json, *, is_saved: bool = False) -> tupl
             faults += _key_faults(body["metadata"], meta)
     check(stored, (), faults)
     return stored, faults
+
+
+def admit_edit(kind: Kind[Any] | None, old: Json, body: Json) -> tuple[Json, list[SchemaFault]]:
+    """Like `admit`, less the faults that the object had and that the edit does not touch."""
+    new, faults = admit(kind, body)
+    if faults:
+        old, earlier = admit(kind, old)
+        places = ((it, untouched_at(_schema(kind), it.steps, old, new)) for it in faults)
+        faults = [it for it, steps in places if steps is None or it._replace(steps=steps) not in earlier]
+    return new, faults
 
 
 def _key_faults(given: Json, meta: Json) -> Iterator[SchemaFault]:

@@ -89,7 +89,7 @@ class Applier:
 
     def _apply(self, manifest: Manifest, kind: Kind[Any]) -> Key | None:
         given = self._given(manifest.body)
-        is_saved = type(meta := given.get("metadata")) is dict and "uid" in meta
+        is_saved = self._is_base or (type(meta := given.get("metadata")) is dict and "uid" in meta)
         body, faults = admission.admit(manifest.kind, given, is_saved=is_saved)
         if faults and any(fault.steps[0] == "metadata" for fault in faults):
             self._refusals += admission.located(manifest, faults)
@@ -122,7 +122,6 @@ class Applier:
         return _user_part(body)
 
     def _laid_over(self, key: Key, old: Json, manifest: Manifest) -> tuple[Json, list[SchemaFault]]:
-        """As on the server, faults that the object had are excused."""
         given = _user_part(manifest.body)
         self._note_other_appliers(key, old, given)
         if self._manager:
@@ -131,10 +130,7 @@ class Applier:
         else:
             body = _client_side(old, given)
         identity = {name: old["metadata"].get(name) for name in ("name", "namespace")}
-        body, faults = admission.admit(manifest.kind, merged(body, {"metadata": identity}))
-        if faults:
-            excused = admission.admit(manifest.kind, old)[1]
-            faults = [fault for fault in faults if fault not in excused]
+        body, faults = admission.admit_edit(manifest.kind, old, merged(body, {"metadata": identity}))
         if body.get("spec") != old.get("spec"):
             body["metadata"]["generation"] = old["metadata"].get("generation", 1) + 1
         faults += admission.changed_immutables(manifest.kind, old, body)

@@ -7,7 +7,7 @@ from moorage.engine.ledger import Size
 from moorage.families.fleet.models import MOST_RESOURCES
 from moorage.kube.faults import Fault
 from moorage.kube.labels import is_label_key
-from moorage.kube.limits import LONGEST_LABEL_KEY, too_long, too_many
+from moorage.kube.limits import LONGEST_LABEL_KEY, has_too_long, too_many
 from moorage.kube.quantities import NANO, exact_nanos, spell_units, unit_of
 
 _LARGEST = 2**63 - 1
@@ -47,7 +47,7 @@ def amount_faults(path: str, amounts: Mapping[str, Any]) -> Iterator[Fault]:
         return
     for name, quantity in amounts.items():
         if len(name) > LONGEST_LABEL_KEY:
-            yield from too_long(path, name, LONGEST_LABEL_KEY)
+            yield from has_too_long(path, "key", [name])
         elif not is_label_key(name):
             yield Fault(path, f'"{name}" is not a valid resource name, which is written like a label key')
         elif (nanos := _nanos(quantity)) is None or nanos < 0:
