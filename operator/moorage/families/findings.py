@@ -83,11 +83,12 @@ def policy_kinds(families: Iterable[Family]) -> list[Kind[Any]]:
 
 def invalid_policies(store: Store, families: Iterable[Family]) -> Iterator[Finding]:
     families = list(families)
-    unusable = {"Invalid"}.union(*(it.unusable_reasons for it in families))
-    for policy in (it for kind in policy_kinds(families) for it in store.all(kind)):
-        stored = (conditions.find(policy.status, type_) for type_ in (READY, SCHEDULABLE))
-        if invalid := next((it for it in stored if it and it.get("reason") in unusable), None):
-            yield Finding(FindingType.INVALID, policy.key, invalid.get("message", ""))
+    for kind in policy_kinds(families):
+        unusable = {"Invalid"}.union(*(it.unusable_reasons for it in families if kind in it.kinds))
+        for policy in store.all(kind):
+            stored = (conditions.find(policy.status, type_) for type_ in (READY, SCHEDULABLE))
+            if invalid := next((it for it in stored if it and it.get("reason") in unusable), None):
+                yield Finding(FindingType.INVALID, policy.key, invalid.get("message", ""))
 
 
 def _over_limit(loads: Iterable[Load], noun: str) -> Iterator[Finding]:
