@@ -3,15 +3,19 @@
 import gc
 import tracemalloc
 
+import pytest
+
 from moorage.families.agenda import LONGEST_TIMER
 from moorage.families.fleet.models import PLACEMENTS
 from moorage.families.peering.models import REQUESTS
+from moorage.families.profiles.shoot_model import SHOOTS
 from moorage.families.vreplicas.models import PLACEABLES, POOLS
 from moorage.kube.builtin import PODS, STATEFUL_SETS
 from moorage.kube.quantities import nanos
 from moorage.kube.times import parse_time
 from moorage.moves.models import EXPORTS
 from tests.support.pure import Rig
+from tests.unit import builders
 from tests.unit.builders import node
 from tests.unit.fleet_builders import arrive, drain, fleet_rig, placement
 
@@ -80,6 +84,32 @@ def test_nothing_of_a_pool_or_a_placeable_outlives_it():
         assert rig.reconciler.wake_time is None
 
     assert kept_by(episode) < LONG
+
+
+def many_values(turn):
+    values = [[f"v{turn}-{term}-{n}" for n in range(600)] for term in range(2)]
+    return {"matchExpressions": [{"key": "k", "operator": "NotIn", "values": it} for it in values]}
+
+
+@pytest.mark.parametrize("field", ["clusterSelector", "prefer", "seedSelector", "controlPlane", "accessRestrictions"])
+def test_a_list_past_its_limit_is_counted_but_not_kept(field):
+    kind = PLACEMENTS if field in ("clusterSelector", "prefer") else SHOOTS
+    rig = fleet_rig("a") if kind is PLACEMENTS else Rig("profiles")
+
+    def episode(turn):
+        names = [f"n{turn}-{n}" for n in range(1200)]
+        value = {
+            "prefer": [many_values(turn)],
+            "controlPlane": {"zones": names},
+            "accessRestrictions": [{"name": it} for it in names],
+        }.get(field, many_values(turn))
+        name = f"d{turn}"
+        placement(rig, name, **{field: value}) if kind is PLACEMENTS else builders.shoot(rig, name, {field: value})
+        rig.settle()
+        assert "has 1200 " in rig.get(kind, name, "status.conditions")[0]["message"]
+        next(body for key, body in rig.cluster.bodies.items() if key.name == name)["spec"].pop(field)  # the server's
+
+    assert kept_by(episode) < 20 * 1200 * 24  # a pointer to each item, where a text would take 60 bytes more
 
 
 def test_an_invalid_export_remembers_no_demand():

@@ -5,6 +5,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import field
 from typing import Annotated
 
+from pydantic import AfterValidator
+
 from moorage.kube.faults import Fault
 from moorage.kube.limits import LONGEST_LABEL_KEY, Limit, has_too_long, too_long, too_many
 from moorage.kube.plain import Json, present
@@ -105,3 +107,14 @@ class LabelSelector:
         yield from label_faults(f"{path}.matchLabels", self.match_labels)
         for index, requirement in enumerate(self.match_expressions):
             yield from _syntax_faults(f"{path}.matchExpressions[{index}]", requirement.key, requirement.values)
+
+
+def _drop_excess(selector: LabelSelector) -> LabelSelector:
+    if sum(len(it.values) for it in selector.match_expressions) > _MOST_VALUES:
+        for it in selector.match_expressions:
+            it.values = it.values[:1] * len(it.values)
+    return selector
+
+
+READ_UP_TO_ITS_LIMIT = AfterValidator(_drop_excess)
+"""Like `read_up_to`, for a selector whose object is Invalid if it has too many values in all."""

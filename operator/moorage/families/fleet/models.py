@@ -16,7 +16,7 @@ from moorage.kube.conditions import (
     Observed,
     column,
 )
-from moorage.kube.labels import SELECTOR_LIMITS, LabelSelector
+from moorage.kube.labels import READ_UP_TO_ITS_LIMIT, SELECTOR_LIMITS, LabelSelector
 from moorage.kube.limits import LONGEST_LABEL_KEY, LONGEST_NAME
 from moorage.kube.objects import AGE, Column, Custom, Kind, Resource
 from moorage.kube.plain import Json, dig
@@ -46,6 +46,7 @@ MOST_RESOURCES, MOST_COPIES = 16, 100
 _MOST_PREFERENCES = 8
 
 Name = Annotated[Text, Schema(maxLength=LONGEST_NAME)]
+ClusterSelector = Annotated[LabelSelector, READ_UP_TO_ITS_LIMIT]
 Quantities = dict[Common, Annotated[Quantity, SHARED]]
 Amounts = Annotated[
     dict[Common, Annotated[Quantity, Schema(maxLength=64), SHARED]], Schema(maxProperties=MOST_RESOURCES)
@@ -183,9 +184,9 @@ class PlacementSpec:
     """What each copy reserves, such as cpu and memory."""
     copies: Annotated[Int32, Schema(maximum=MOST_COPIES)] = 1
     """On how many clusters it runs."""
-    cluster_selector: LabelSelector | None = None
+    cluster_selector: ClusterSelector | None = None
     """Uses only the FleetClusters with these labels."""
-    prefer: Annotated[list[LabelSelector], Schema(maxItems=_MOST_PREFERENCES)] = field(default_factory=list)
+    prefer: Annotated[list[ClusterSelector], Schema(maxItems=_MOST_PREFERENCES)] = field(default_factory=list)
     """Clusters to use first, the most wanted first."""
     tolerations: Tolerations = field(default_factory=list)
     """The taints that do not keep it off a cluster."""

@@ -23,7 +23,7 @@ from moorage.families.profiles.limits import BESIDES_LABEL_TERMS, IN_THE_SCHEMA,
 from moorage.families.profiles.window import SENSIBLE_LENGTH, TimeWindow
 from moorage.kube.conditions import SCHEDULED, WHY_COLUMN, Conditions, Observed, column
 from moorage.kube.faults import Fault
-from moorage.kube.labels import MOST_TERMS, Requirements
+from moorage.kube.labels import MOST_TERMS, READ_UP_TO_ITS_LIMIT, Requirements
 from moorage.kube.limits import first_excess, read_up_to
 from moorage.kube.objects import AGE, Column, Custom, Kind, Resource
 from moorage.kube.plain import dig
@@ -143,7 +143,7 @@ class HighAvailability(TypedDict, total=False):
 class ControlPlane(TypedDict, total=False):
     highAvailability: Lenient[HighAvailability]
     """Whether the control plane is replicated."""
-    zones: Lenient[list[str]]
+    zones: Lenient[Annotated[list[str], read_up_to(MOST_ITEMS)]]
     """A list of zones that the Seed must have. The profile must allow this."""
 
 
@@ -198,13 +198,13 @@ class ShootSpec:
     """Its Kubernetes."""
     seed_name: str | None = None
     """Its Seed. Moorage fills it in if it is empty; a value of your own pins the Shoot."""
-    seed_selector: ShootSeedSelector = field(default_factory=ShootSeedSelector)
+    seed_selector: Annotated[ShootSeedSelector, READ_UP_TO_ITS_LIMIT] = field(default_factory=ShootSeedSelector)
     """The Seeds that it can use, among those that the profile allows."""
     tolerations: Annotated[list[Taint], read_up_to(MOST_ITEMS)] = field(default_factory=list)
     """The Seed taints that it accepts."""
     networking: ShootNetworking = field(default_factory=ShootNetworking)
     """Its networks. Moorage fills in missing pods and services from the Seed's defaults."""
-    access_restrictions: Lenient[list[AccessRestriction]] = None
+    access_restrictions: Lenient[Annotated[list[AccessRestriction], read_up_to(MOST_ITEMS)]] = None
     """A list of restrictions, which its region must offer and its Seed must meet."""
     control_plane: Lenient[ControlPlane] = None
     """The zones that its control plane needs."""
