@@ -46,7 +46,8 @@ TIMED = {
     "memory": sizes.memory,
     "large-restart": sizes.large_restart,
     "idle": steady.idle,
-    "hostile": hostile.hostile,
+    "hostile": hostile.refused,
+    "hostile-stored": hostile.stored,
     "help": commands.show_help,
 }
 """Rows that go by the clock. They run one after another, and need an idle machine."""

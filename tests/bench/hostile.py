@@ -1,4 +1,4 @@
-"""The row in which three tenants write the most costly objects that they can, while a fourth waits for decisions."""
+"""The rows in which three tenants write the most costly objects that they can, while a fourth waits for decisions."""
 
 import asyncio
 import time
@@ -20,13 +20,29 @@ from tests.bench.usage import Sample, cpu_seconds, resident_mib
 from tests.bench.workloads import NAMESPACE, Manifest
 
 Request = tuple[str, str, Json]
+Tenants = tuple[Iterator[Request], ...]
 _EDITS = 30
 _MEGABYTE = 1_000_000
 
 
-async def hostile(run: Run) -> Result:
-    samples = [await _endure(run) for _ in range(run.repeats)]
-    it, work = medians(samples), "three hostile tenants together"
+async def refused(run: Run) -> Result:
+    def tenants(shoot: Json) -> Tenants:
+        return _many_terms(shoot), _long_lists_and_texts(shoot), _long_targets()
+
+    return await _row(run, "three hostile tenants, with objects that the schemas refuse", tenants)
+
+
+async def stored(run: Run) -> Result:
+    def tenants(shoot: Json) -> Tenants:
+        domains = _edits((SHOOTS, shoot), "long-domain", lambda text: {"dns": {"domain": text}})
+        return _many_values(shoot), domains, _edits(workloads.space(""), "long-tier", lambda text: {"tierName": text})
+
+    return await _row(run, "three hostile tenants, with objects that the schemas let through", tenants)
+
+
+async def _row(run: Run, work: str, tenants: Callable[[Json], Tenants]) -> Result:
+    samples = [await _endure(run, tenants) for _ in range(run.repeats)]
+    it = medians(samples)
     memory = f"{it['left_mib']:.0f} after deletion; {it['stored']:.0f} of {it['sent']:.0f} writes stored"
     delay = f"the slowest took {it['slowest']:.2f} s, and the median without them {it['usual']:.2f} s"
     figures = [
@@ -36,7 +52,7 @@ async def hostile(run: Run) -> Result:
     return Result(figures, {"moorage": samples})
 
 
-async def _endure(run: Run) -> Sample:
+async def _endure(run: Run, tenants: Callable[[Json], Tenants]) -> Sample:
     garden = workloads.shoot_backlog(1, run.size(100), 1)
     shoot, names = garden.demands[0][1], (f"modest-{n}" for n in count())
 
@@ -49,17 +65,17 @@ async def _endure(run: Run) -> Sample:
             await plane.quiet(process)
             usual = await _delays(plane, process, modest, asyncio.ensure_future(asyncio.sleep(2)))
             before, cpu, server_cpu = resident_mib(process.pid), cpu_seconds(process.pid), plane.server_cpu()
-            tenants = (_many_terms(shoot), _long_lists_and_texts(shoot), _long_targets())
             created: list[str] = []
-            abuse = asyncio.gather(*(_send(plane, it, created) for it in tenants))
+            abuse = asyncio.gather(*(_send(plane, it, created) for it in tenants(shoot)))
             delays = await _delays(plane, process, modest, abuse)
             await plane.quiet(process)
             for path in created:  # a slow server times out on deleting them all in one request
                 await plane.client.send("DELETE", path)
+            await plane.quiet(process)  # the watch tells of such deletions late
             await asyncio.sleep(3)  # memory is given back every two seconds
             cost, left = plane.cost(process, server_cpu), resident_mib(process.pid) - before
-    stored = [it for tenant in abuse.result() for it in tenant]
-    sample = {"added_mib": cost["mib"] - before, "left_mib": left, "stored": sum(stored), "sent": len(stored)}
+    answers = [it for tenant in abuse.result() for it in tenant]
+    sample = {"added_mib": cost["mib"] - before, "left_mib": left, "stored": sum(answers), "sent": len(answers)}
     return cost | sample | {"cpu": cost["cpu"] - cpu, "usual": median(usual), "slowest": max(delays)}
 
 
@@ -87,18 +103,18 @@ async def _delays(
 
 async def _send(plane: Plane, requests: Iterator[Request], created: list[str]) -> list[bool]:
     """Says of each whether it was stored, as the schema may refuse it. Adds the paths of new objects to `created`."""
-    stored = []
+    answers = []
     for method, path, body in requests:
         try:
             await plane.client.send(method, path, body)
-            stored.append(True)
+            answers.append(True)
             if method == "POST":
                 created.append(f"{path}/{body['metadata']['name']}")
         except Refused as refusal:
             if refusal.status != 422:
                 raise
-            stored.append(False)
-    return stored
+            answers.append(False)
+    return answers
 
 
 def _creation(manifest: Manifest, name: str, **spec: object) -> Request:
@@ -107,10 +123,10 @@ def _creation(manifest: Manifest, name: str, **spec: object) -> Request:
     return "POST", kind.path(NAMESPACE), merged(body, own)
 
 
-def _edits(manifest: Manifest, name: str, field: str) -> Iterator[Request]:
-    yield _creation(manifest, name, **{field: "none"})
+def _edits(manifest: Manifest, name: str, spec_with: Callable[[str], Json]) -> Iterator[Request]:
+    yield _creation(manifest, name, **spec_with("none"))
     for n in range(_EDITS):
-        yield "PATCH", manifest[0].path(NAMESPACE, name), {"spec": {field: f"{n:02}" * (_MEGABYTE // 2)}}
+        yield "PATCH", manifest[0].path(NAMESPACE, name), {"spec": spec_with(f"{n:02}" * (_MEGABYTE // 2))}
 
 
 def _many_terms(shoot: Json) -> Iterator[Request]:
@@ -119,10 +135,17 @@ def _many_terms(shoot: Json) -> Iterator[Request]:
         yield _creation((SHOOTS, shoot), f"terms-{n}", seedSelector={"matchExpressions": terms})
 
 
+def _many_values(shoot: Json) -> Iterator[Request]:
+    for n in range(38):
+        values = [f"v{n}-{value}" for value in range(1000)]
+        terms = [{"key": f"k{term}", "operator": "In", "values": values} for term in range(64)]
+        yield _creation((SHOOTS, shoot), f"values-{n}", seedSelector={"matchExpressions": terms})
+
+
 def _long_lists_and_texts(shoot: Json) -> Iterator[Request]:
     yield _creation(workloads.space(""), "roles", targetClusterRoles=[f"role-{n}" for n in range(60_000)])
-    yield from _edits((SHOOTS, shoot), "long-region", "region")
+    yield from _edits((SHOOTS, shoot), "long-region", lambda text: {"region": text})
 
 
 def _long_targets() -> Iterator[Request]:
-    return _edits(workloads.space(""), "long-target", "targetCluster")
+    return _edits(workloads.space(""), "long-target", lambda text: {"targetCluster": text})
