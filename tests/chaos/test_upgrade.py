@@ -14,6 +14,7 @@ import urllib3
 import yaml
 
 from moorage.install.bundle import installation
+from moorage.kube.plain import merged
 from moorage.sandbox.api import ApiError, Object
 from moorage.sandbox.operator_process import OperatorProcess
 from tests.support import fleet, placements, promises
@@ -115,9 +116,31 @@ def _store_oversized(api: Client) -> list[Object]:
     held = {"finalizers": ["example.com/provisioner"]}
     space = {"targetCluster": "roomy", "targetClusterRoles": [f"r{n}" for n in range(100)]}
     shoot = fleet.shoot("large", "none", region="r" * 300, seedSelector={"matchExpressions": terms})
+    shoot["spec"]["provider"]["workers"][0]["zones"] = [f"z{n}" for n in range(100)]
     return api.create_all(
         [manifest("Space", "large", space, **held), manifest("Shoot", "large", shoot["spec"], **held)]
     )
+
+
+def _plan_refuses_what_the_server_does(cluster: Cluster, stored: list[Object]) -> None:
+    space, shoot = stored
+    [worker], terms = shoot["spec"]["provider"]["workers"], shoot["spec"]["seedSelector"]["matchExpressions"]
+    small = worker | {"name": "small", "zones": ["z"]}
+    for body, edit, is_refused in (
+        (space, {"targetClusterRoles": ["r"] * 100}, True),
+        (shoot, {"region": "s" * 300}, True),
+        (shoot, {"seedSelector": {"matchExpressions": terms[::-1]}}, True),
+        (shoot, {"provider": {"workers": [worker | {"name": "renamed"}]}}, True),
+        (shoot, {"provider": {"workers": [small, worker]}}, False),
+    ):
+        text = json.dumps(
+            manifest(body["kind"], "large", merged(body["spec"], edit)) | {"apiVersion": body["apiVersion"]}
+        )
+        flags = "-f", "-", "-n", body["metadata"]["namespace"]
+        applied = cluster.kubectl("apply", "--dry-run=server", *flags, stdin=text, check=False)
+        planned = cluster.moorage("plan", "--live", *flags, stdin=text, check=False)
+        assert (applied.returncode, planned.returncode) == ((1, 2) if is_refused else (0, 0)), planned.stderr
+        assert ("Too " in applied.stderr, "may have at most" in planned.stderr) == (is_refused, is_refused)
 
 
 def _edit_and_delete_oversized(api: Client, stored: list[Object]) -> None:
@@ -195,6 +218,7 @@ def test_rolling_update(plane: QuickPlane, released: Path, order: str):
     eventually(lambda: _verdicts(api, "ResourceRequest") == {"Placed": 4})
     eventually(lambda: len(api.get("PlacementExport", "all")["status"]["decisions"]) == PLACES)
     _check_history(records, limits)
+    _plan_refuses_what_the_server_does(Cluster.of(plane), oversized)
     _edit_and_delete_oversized(elsewhere, oversized)
 
     # The family that is new starts in the same process.
