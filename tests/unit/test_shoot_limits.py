@@ -33,7 +33,7 @@ def rig() -> Rig:
         ({"accessRestrictions": [{"name": LONG}]}, "spec.accessRestrictions[0].name"),
         ({"controlPlane": {"zones": ["a"] * 65}}, "spec.controlPlane.zones"),
         ({"seedSelector": {"providerTypes": [LONG]}}, "spec.seedSelector.providerTypes[0]"),
-        ({"seedSelector": {"matchLabels": {"k": LONG}}}, "spec.seedSelector"),
+        ({"seedSelector": {"matchLabels": {"k": LONG}}}, "spec.seedSelector.matchLabels"),
         (
             {"seedSelector": {"matchExpressions": [{"key": "k", "operator": "Exists"}] * 65}},
             "spec.seedSelector.matchExpressions",
