@@ -91,11 +91,14 @@ class LabelSelector:
         expressions = [present(key=it.key, operator=it.operator, values=it.values) for it in self.match_expressions]
         return present(matchLabels=self.match_labels, matchExpressions=expressions)
 
+    def count_values(self) -> int:
+        return sum(len(it.values) for it in self.match_expressions)
+
     def oversized(self, path: str) -> Iterator[Fault]:
         """The limits that it passes. Take the first only, as that costs the same however large the selector is."""
         yield from too_many(f"{path}.matchLabels", self.match_labels, MOST_TERMS)
         yield from too_many(f"{path}.matchExpressions", self.match_expressions, MOST_TERMS)
-        if (count := sum(len(it.values) for it in self.match_expressions)) > _MOST_VALUES:
+        if (count := self.count_values()) > _MOST_VALUES:
             yield Fault(f"{path}.matchExpressions", f"has {count} values in all, and may have at most {_MOST_VALUES}")
         yield from has_too_long(f"{path}.matchLabels", "key", self.match_labels)
         yield from has_too_long(f"{path}.matchLabels", "value", self.match_labels.values())
@@ -110,7 +113,7 @@ class LabelSelector:
 
 
 def _drop_excess(selector: LabelSelector) -> LabelSelector:
-    if sum(len(it.values) for it in selector.match_expressions) > _MOST_VALUES:
+    if selector.count_values() > _MOST_VALUES:
         for it in selector.match_expressions:
             it.values = it.values[:1] * len(it.values)
     return selector

@@ -18,14 +18,18 @@ def untouched_at(schema: Json, steps: Steps, old: Any, new: Any) -> Steps | None
     if isinstance(step, str):
         inner = schema.get("properties", {}).get(step) or schema.get("additionalProperties", {})
         old, new = dig(old, step), dig(new, step)
+    elif (position := _position_by_keys(schema, old, new[step])) is not None:
+        inner, old, new, old_step = schema["items"], old[position], new[step], position
     else:
-        keys = schema.get("x-kubernetes-list-map-keys")
-        if not keys or not isinstance(old, list):
-            return None
-        identities = [[dig(item, key) for key in keys] for item in (new[step], *old)]
-        if identities[0] not in identities[1:]:
-            return None
-        old_step = identities[1:].index(identities[0])
-        inner, old, new = schema["items"], old[old_step], new[step]
+        return None
     rest = untouched_at(inner, steps[1:], old, new)
     return None if rest is None else (old_step, *rest)
+
+
+def _position_by_keys(schema: Json, items: Any, wanted: Any) -> int | None:
+    keys = schema.get("x-kubernetes-list-map-keys")
+    if keys and isinstance(items, list):
+        for position, item in enumerate(items):
+            if all(dig(item, key) == dig(wanted, key) for key in keys):
+                return position
+    return None
