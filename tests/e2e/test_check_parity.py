@@ -21,7 +21,7 @@ from tests.support.sizes import cases
 from tests.support.waiting import eventually
 from tests.support.yaml_cases import REFUSED, VALUES
 
-MUTANTS_A_KIND = 10**6 if os.environ.get("MOORAGE_SOAK") else cases(150)
+MUTANTS_A_KIND, FEW = (10**6, 10) if os.environ.get("MOORAGE_SOAK") else (cases(150), cases(10))
 # The kinds with faults that a schema cannot refuse, and the condition in which the operator reports them.
 JUDGED_BY_THE_OPERATOR = {
     "CloudProfile": "Ready",
@@ -178,8 +178,7 @@ def test_check_agrees_with_the_cluster(kind, api, tmp_path):
         objections = list(workers.map(lambda pair: objection(api, kind, *pair), enumerate(mutants.values())))
 
     assert objections[0] is None
-    few = cases(10)
-    assert few < objections.count(None) < len(mutants) - few
+    assert FEW < objections.count(None) < len(mutants) - FEW
     differences = [
         f"{change}: check says {found.get(number)}, the cluster {objections[number]!s:.200}"
         for number, change in enumerate(mutants)
