@@ -9,6 +9,7 @@ from tests.chaos.calls import BOTH_WAYS_OF_WATCHING, CONFIGS, SPACES, Call, is_w
 from tests.chaos.faults import Expire, Lag, Skip
 from tests.chaos.proxy import Proxy
 from tests.chaos.stage import WAVE, Stage
+from tests.support.client import condition
 from tests.support.waiting import eventually
 
 
@@ -68,6 +69,13 @@ def test_410_on_a_kind_that_kopf_watches(stage: Stage):
 
     # A config that lingered in the store would now let Spaces in.
     fleet.register("withdrawn")
-    eventually(lambda: "without config" in str(fleet.api.list("Space")) or fleet.loads()["withdrawn"])
+
+    def all_who_wait_are_told() -> bool:
+        """Messages are rewritten at a slow pace, so the first is no sign that the writes are over."""
+        scheduled = (condition(it, "Scheduled") for it in fleet.api.list("Space"))
+        waiting = [it.get("message", "") for it in scheduled if it.get("status") != "True"]
+        return bool(waiting) and all("without config" in it for it in waiting)
+
+    eventually(lambda: all_who_wait_are_told() or fleet.loads()["withdrawn"])
     stage.check_promises(fleet)
     assert leader.exits == []
